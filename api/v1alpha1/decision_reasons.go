@@ -1,0 +1,66 @@
+package v1alpha1
+
+// Reason says in one word why a decision, a condition or an event came about.
+type Reason string
+
+// Reasons for a change.
+const (
+	// ReasonLatencyAtRisk adds capacity because the forecast load would break the latency target.
+	ReasonLatencyAtRisk Reason = "LatencyAtRisk"
+	// ReasonCPUDemand adds capacity because CPU demand has outgrown its headroom.
+	ReasonCPUDemand Reason = "CPUDemand"
+	// ReasonQueueBacklog adds capacity to drain a queue within its delay.
+	ReasonQueueBacklog Reason = "QueueBacklog"
+	// ReasonMemoryDemand raises memory because use has neared it.
+	ReasonMemoryDemand Reason = "MemoryDemand"
+	// ReasonOOMKilled raises memory after a container was killed for lack of it.
+	ReasonOOMKilled Reason = "OOMKilled"
+	// ReasonOverProvisioned gives back capacity that the forecast does not need.
+	ReasonOverProvisioned Reason = "OverProvisioned"
+	// ReasonCheaperShape moves to a pod size that serves the same load for less.
+	ReasonCheaperShape Reason = "CheaperShape"
+	// ReasonOutOfBounds brings replicas or requests inside the policy's bounds.
+	ReasonOutOfBounds Reason = "OutOfBounds"
+	// ReasonResizeRefused withdraws a size that the nodes cannot give, and uses replicas instead.
+	ReasonResizeRefused Reason = "ResizeRefused"
+	// ReasonIdle keeps no pods because the queues have been empty for the cooldown.
+	ReasonIdle Reason = "Idle"
+)
+
+// Reasons for holding.
+const (
+	// ReasonSteady holds because no change is worth its price.
+	ReasonSteady Reason = "Steady"
+	// ReasonLearning holds spare capacity until there is evidence that it is not needed.
+	ReasonLearning Reason = "Learning"
+	// ReasonSignalUnknown holds because a signal is missing, which never lowers anything.
+	ReasonSignalUnknown Reason = "SignalUnknown"
+	// ReasonWaitingForPods holds until the previous step's pods are ready.
+	ReasonWaitingForPods Reason = "WaitingForPods"
+	// ReasonPaused follows spec.pause.
+	ReasonPaused Reason = "Paused"
+	// ReasonScaledToZero leaves alone a workload that someone else scaled to zero.
+	ReasonScaledToZero Reason = "ScaledToZero"
+)
+
+// Reasons why Trimtab gives less than the load asks for.
+const (
+	// ReasonAtMaximum means that the policy's bounds allow no more.
+	ReasonAtMaximum Reason = "AtMaximum"
+	// ReasonClusterLimit means that a LimitRange, pod-level resources or the largest node allow no more.
+	ReasonClusterLimit Reason = "ClusterLimit"
+	// ReasonQuotaReached means that a ResourceQuota allows no more.
+	ReasonQuotaReached Reason = "QuotaReached"
+	// ReasonPodsPending means that pods already asked for have found no node.
+	ReasonPodsPending Reason = "PodsPending"
+	// ReasonPodsFailing means that pods already asked for crash or never become ready.
+	ReasonPodsFailing Reason = "PodsFailing"
+	// ReasonAntiAffinityBlocksScaling means that no node may take another replica.
+	ReasonAntiAffinityBlocksScaling Reason = "AntiAffinityBlocksScaling"
+	// ReasonLoadSkewed means that one pod or partition has most of the load, so replicas would idle.
+	ReasonLoadSkewed Reason = "LoadSkewed"
+	// ReasonLatencyNotCPUBound means that latency is high for a cause that more CPU does not cure.
+	ReasonLatencyNotCPUBound Reason = "LatencyNotCPUBound"
+	// ReasonSizeFixed means that a request needs to change but cannot with this resize mode or pod.
+	ReasonSizeFixed Reason = "SizeFixed"
+)

@@ -1,0 +1,62 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ScalingPolicyStatus says what Trimtab recommends and why. It is written only on material change.
+type ScalingPolicyStatus struct {
+	// The generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// In one word, what keeps Trimtab from acting, or else the reason for its latest decision.
+	// +optional
+	Reason Reason `json:"reason,omitempty"`
+	// +optional
+	Recommendation *Recommendation `json:"recommendation,omitempty"`
+}
+
+// Recommendation is the shape that Trimtab is steering toward, or in Recommend mode would.
+type Recommendation struct {
+	Shape `json:",inline"`
+
+	// What bound the choice.
+	Reason Reason `json:"reason"`
+	// The reason in a sentence, with the figures of the moment when it was made.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// The runner-up.
+	// +optional
+	NextBest *Shape `json:"nextBest,omitempty"`
+	// When the recommendation last changed.
+	Time metav1.Time `json:"time"`
+}
+
+// Shape is a replica count with a pod size.
+type Shape struct {
+	Replicas int32 `json:"replicas"`
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Containers []ContainerSize `json:"containers,omitempty"`
+	// One pod's requests in short, such as 500m/256Mi.
+	// +optional
+	Size string `json:"size,omitempty"`
+	// What all replicas' requests cost an hour, as a decimal number in the prices' currency.
+	// +optional
+	CostPerHour string `json:"costPerHour,omitempty"`
+}
+
+// ContainerSize is one container's CPU and memory.
+type ContainerSize struct {
+	Name string `json:"name"`
+	// +optional
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+	// +optional
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+}

@@ -1,0 +1,122 @@
+package optimizer
+
+import "time"
+
+// Observation is one look at a workload, in absolute units. Its JSON form is the input of
+// `trimtab replay`. A nil signal is unknown, which is not the same as zero.
+type Observation struct {
+	Time time.Time `json:"time"`
+	// Replicas and Containers are what the workload asks for now. Native sidecars are listed; one-off
+	// init containers are not.
+	Replicas   int32       `json:"replicas"`
+	Containers []Container `json:"containers"`
+	// Pods are those that the workload owns, less the terminating and the finished.
+	Pods []Pod `json:"pods,omitempty"`
+
+	// RequestRate is in requests a second, over all pods.
+	RequestRate *float64 `json:"requestRate,omitempty"`
+	// LatencySeconds is at the SLO's percentile.
+	LatencySeconds *float64 `json:"latencySeconds,omitempty"`
+	Queues         []Queue  `json:"queues,omitempty"`
+	// Price falls back to DefaultPrice where it is zero.
+	Price Price `json:"price,omitzero"`
+
+	// InPlace says that the cluster can resize these pods while they run.
+	InPlace bool `json:"inPlace,omitempty"`
+	// RollingOut says that the workload is between two pod templates. Sizes are left alone meanwhile.
+	RollingOut bool `json:"rollingOut,omitempty"`
+	// Rules are what the cluster allows, beyond the policy's own bounds.
+	Rules Rules `json:"rules,omitzero"`
+}
+
+// Resources is an amount of CPU and memory. Zero means not set.
+type Resources struct {
+	// CPU is in cores.
+	CPU float64 `json:"cpu,omitempty"`
+	// Memory is in bytes.
+	Memory int64 `json:"memory,omitempty"`
+}
+
+// Container is one container's size.
+type Container struct {
+	Name    string    `json:"name"`
+	Request Resources `json:"request,omitzero"`
+	Limit   Resources `json:"limit,omitzero"`
+}
+
+// Pod is what one pod really has and uses.
+type Pod struct {
+	Name    string    `json:"name"`
+	Created time.Time `json:"created,omitzero"`
+	// ReadySince is zero while the pod is not ready.
+	ReadySince time.Time `json:"readySince,omitzero"`
+	// Resize is set while the kubelet holds a resize back.
+	Resize HeldResize `json:"resize,omitempty"`
+	// Waiting says why the pod is not ready, where that is known.
+	Waiting PodWait `json:"waiting,omitempty"`
+	// Containers includes injected sidecars, which cost money but are not Trimtab's to size.
+	Containers []PodContainer `json:"containers,omitempty"`
+}
+
+// HeldResize says why the kubelet has not carried out a resize.
+type HeldResize string
+
+const (
+	// ResizeDeferred means that the node has no room now.
+	ResizeDeferred HeldResize = "Deferred"
+	// ResizeInfeasible means that the node can never hold this size.
+	ResizeInfeasible HeldResize = "Infeasible"
+)
+
+// PodWait says why a pod is not ready.
+type PodWait string
+
+const (
+	// WaitUnschedulable means that no node has room.
+	WaitUnschedulable PodWait = "Unschedulable"
+	// WaitNodeStarting means that no node has room, but one is booting.
+	WaitNodeStarting PodWait = "NodeStarting"
+	// WaitCrashing means that a container keeps exiting or cannot start.
+	WaitCrashing PodWait = "Crashing"
+)
+
+// PodContainer is one running container.
+type PodContainer struct {
+	Name    string    `json:"name"`
+	Request Resources `json:"request,omitzero"`
+	Limit   Resources `json:"limit,omitzero"`
+	Usage   Usage     `json:"usage,omitzero"`
+	// LastOOMKill is when the container was last killed for lack of memory, or zero.
+	LastOOMKill time.Time `json:"lastOOMKill,omitzero"`
+}
+
+// Usage is what a container consumes. Nil means unknown.
+type Usage struct {
+	// CPU is in cores.
+	CPU *float64 `json:"cpu,omitempty"`
+	// Memory is the working set, in bytes.
+	Memory *int64 `json:"memory,omitempty"`
+}
+
+// Queue is one queue that the workload consumes, counted in messages. Nil means unknown.
+type Queue struct {
+	Name     string   `json:"name"`
+	Backlog  *float64 `json:"backlog,omitempty"`
+	InFlight *float64 `json:"inFlight,omitempty"`
+	// ArrivalRate is in messages a second.
+	ArrivalRate *float64 `json:"arrivalRate,omitempty"`
+	// Partitions is the most consumers that can work at once, or zero for no such limit.
+	Partitions          int32    `json:"partitions,omitempty"`
+	MaxPartitionBacklog *float64 `json:"maxPartitionBacklog,omitempty"`
+}
+
+// Price is what requests cost an hour.
+type Price struct {
+	CPUHour float64 `json:"cpuHour,omitempty"`
+	GiBHour float64 `json:"gibHour,omitempty"`
+}
+
+// DefaultPrice is in US dollars, and close to on-demand general-purpose nodes at the large clouds.
+func DefaultPrice() Price {
+	return Price{CPUHour: 0.0336, GiBHour: 0.0045}
+}
