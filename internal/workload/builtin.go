@@ -1,0 +1,153 @@
+package workload
+
+import (
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+var (
+	deploymentKind  = appsv1.SchemeGroupVersion.WithKind("Deployment")
+	statefulSetKind = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
+	daemonSetKind   = appsv1.SchemeGroupVersion.WithKind("DaemonSet")
+	cronJobKind     = batchv1.SchemeGroupVersion.WithKind("CronJob")
+
+	specReplicas = Path{"spec", "replicas"}
+	specTemplate = Path{"spec", "template"}
+)
+
+// newBuiltin returns an empty object of a kind that has a Go type here, or nil.
+func newBuiltin(gvk schema.GroupVersionKind) client.Object {
+	switch gvk {
+	case deploymentKind:
+		return &appsv1.Deployment{}
+	case statefulSetKind:
+		return &appsv1.StatefulSet{}
+	case daemonSetKind:
+		return &appsv1.DaemonSet{}
+	case cronJobKind:
+		return &batchv1.CronJob{}
+	}
+	return nil
+}
+
+// FromBuiltin views a Deployment, StatefulSet, DaemonSet or CronJob, without its pods. For any
+// other object it returns nil.
+func FromBuiltin(obj client.Object) *Workload {
+	var w *Workload
+	switch obj := obj.(type) {
+	case *appsv1.Deployment:
+		w = fromDeployment(obj)
+	case *appsv1.StatefulSet:
+		w = fromStatefulSet(obj)
+	case *appsv1.DaemonSet:
+		w = fromDaemonSet(obj)
+	case *batchv1.CronJob:
+		w = fromCronJob(obj)
+	default:
+		return nil
+	}
+	w.Fields.Mergeable = true
+	w.Fields.Resources = resourcePaths(w.Fields.Template, &w.Template.Spec)
+	w.InPlace = inPlaceSize(&w.ObjectMeta)
+	return w
+}
+
+func fromDeployment(d *appsv1.Deployment) *Workload {
+	w := &Workload{
+		Object:   Object{deploymentKind, d.ObjectMeta},
+		Replicas: ptr.Deref(d.Spec.Replicas, 1),
+		Template: d.Spec.Template,
+		Selector: selector(d.Spec.Selector),
+		Fields:   Fields{Replicas: specReplicas, Template: specTemplate},
+	}
+	// Pods that are merely missing are a scale-up. Only pods of an older template make a rollout.
+	tracked := d.Status.UpdatedReplicas > 0 || slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentProgressing
+	})
+	w.RollingOut = d.Spec.Paused || tracked && d.Status.Replicas > d.Status.UpdatedReplicas
+	if rolling := d.Spec.Strategy.RollingUpdate; rolling != nil {
+		w.Surge = surge(rolling.MaxSurge, w.Replicas)
+	}
+	return w
+}
+
+func fromStatefulSet(s *appsv1.StatefulSet) *Workload {
+	onDelete := s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	return &Workload{
+		Object:     Object{statefulSetKind, s.ObjectMeta},
+		Replicas:   ptr.Deref(s.Spec.Replicas, 1),
+		Template:   s.Spec.Template,
+		Selector:   selector(s.Spec.Selector),
+		RollingOut: !onDelete && s.Status.UpdateRevision != s.Status.CurrentRevision && s.Status.UpdatedReplicas < s.Status.Replicas,
+		KeepsPods:  onDelete,
+		Fields:     Fields{Replicas: specReplicas, Template: specTemplate},
+	}
+}
+
+func fromDaemonSet(d *appsv1.DaemonSet) *Workload {
+	onDelete := d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	w := &Workload{
+		Object:     Object{daemonSetKind, d.ObjectMeta},
+		Replicas:   d.Status.DesiredNumberScheduled,
+		Template:   d.Spec.Template,
+		Selector:   selector(d.Spec.Selector),
+		RollingOut: !onDelete && d.Status.UpdatedNumberScheduled < d.Status.CurrentNumberScheduled,
+		KeepsPods:  onDelete,
+		Fields:     Fields{Template: specTemplate},
+	}
+	if rolling := d.Spec.UpdateStrategy.RollingUpdate; rolling != nil && !onDelete {
+		w.Surge = surge(rolling.MaxSurge, w.Replicas)
+	}
+	return w
+}
+
+func fromCronJob(c *batchv1.CronJob) *Workload {
+	return &Workload{
+		Object:    Object{cronJobKind, c.ObjectMeta},
+		Replicas:  ptr.Deref(c.Spec.JobTemplate.Spec.Parallelism, 1),
+		Template:  c.Spec.JobTemplate.Spec.Template,
+		Batch:     true,
+		KeepsPods: true,
+		Fields:    Fields{Template: Path{"spec", "jobTemplate", "spec", "template"}},
+	}
+}
+
+func resourcePaths(template Path, spec *corev1.PodSpec) map[string]Path {
+	paths := make(map[string]Path, len(spec.Containers))
+	for i := range spec.Containers {
+		paths[spec.Containers[i].Name] = template.Child("spec", "containers", strconv.Itoa(i), "resources")
+	}
+	for i := range spec.InitContainers {
+		if IsSidecar(&spec.InitContainers[i]) {
+			paths[spec.InitContainers[i].Name] = template.Child("spec", "initContainers", strconv.Itoa(i), "resources")
+		}
+	}
+	return paths
+}
+
+// selector returns nil for a selector that is absent or invalid.
+func selector(s *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(s)
+	if s == nil || err != nil {
+		return nil
+	}
+	return parsed
+}
+
+func surge(maxSurge *intstr.IntOrString, replicas int32) int32 {
+	pods, err := intstr.GetScaledValueFromIntOrPercent(maxSurge, int(replicas), true)
+	if err != nil {
+		return 0
+	}
+	return int32(pods) //nolint:gosec // A count of pods.
+}

@@ -1,0 +1,148 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+)
+
+// UnsupportedError says that a target exists but cannot be scaled as things are set up.
+type UnsupportedError struct{ Message string }
+
+func (e *UnsupportedError) Error() string { return e.Message }
+
+// Reader reads workloads and their pods, from the cache wherever it can.
+type Reader struct {
+	cache    cache.Cache
+	live     client.Reader
+	client   client.Client
+	declared map[schema.GroupVersionKind]Fields
+	watches  watches
+}
+
+// NewReader adds the indexes that it needs to the cluster's cache, which should have been made
+// with CacheOptions.
+func NewReader(ctx context.Context, c cluster.Cluster, kinds []CustomKind) (*Reader, error) {
+	r := &Reader{cache: c.GetCache(), live: c.GetAPIReader(), client: c.GetClient(), declared: map[schema.GroupVersionKind]Fields{}}
+	for _, kind := range kinds {
+		fields, err := kind.fields()
+		if err != nil {
+			return nil, fmt.Errorf("custom kind %s: %w", kind.Kind, err)
+		}
+		r.declared[kind.gvk()] = fields
+	}
+	return r, indexOwners(ctx, r.cache)
+}
+
+// KindOf returns the kind that a reference names, with the API's defaults.
+func KindOf(ref v1alpha1.TargetRef) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(cmp.Or(ref.APIVersion, "apps/v1"), cmp.Or(ref.Kind, "Deployment"))
+}
+
+// Get reads a target with its pods. The API's own errors, such as NotFound, stay recognisable.
+func (r *Reader) Get(ctx context.Context, namespace string, ref v1alpha1.TargetRef) (*Workload, error) {
+	gvk := KindOf(ref)
+	if newBuiltin(gvk) == nil {
+		return r.getCustom(ctx, gvk, namespace, ref.Name)
+	}
+	w, err := r.getBuiltin(ctx, gvk, namespace, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	return w, r.findPods(ctx, w)
+}
+
+func (r *Reader) getBuiltin(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*Workload, error) {
+	obj := newBuiltin(gvk)
+	if err := r.cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("reading %s %s: %w", gvk.Kind, name, err)
+	}
+	return FromBuiltin(obj), nil
+}
+
+func (r *Reader) getCustom(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*Workload, error) {
+	mapping, err := r.client.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+	if err != nil {
+		return nil, fmt.Errorf("looking up the kind %s: %w", gvk.Kind, err)
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return nil, &UnsupportedError{gvk.Kind + " is cluster-wide, and a policy reaches only its own namespace"}
+	}
+	fields, declared := r.declared[gvk]
+	w := &Workload{Object: Object{GVK: gvk}, Fields: fields}
+	w.Namespace, w.Name = namespace, name
+
+	obj := w.Stub()
+	switch err := r.getUnstructured(ctx, obj); {
+	case apierrors.IsForbidden(err) && !declared && gvk != rolloutKind:
+		w.Fields.Opaque = true
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w", w, err)
+	}
+	if err := decode(obj, Path{"metadata"}, &w.ObjectMeta); err != nil {
+		return nil, err
+	}
+	w.InPlace = inPlaceSize(&w.ObjectMeta)
+
+	if w.Fields.Replicas == nil && gvk != rolloutKind {
+		if err := r.readScale(ctx, w, declared); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.findPods(ctx, w); err != nil {
+		return nil, err
+	}
+	if gvk == rolloutKind {
+		return w, r.readRollout(ctx, w, obj)
+	}
+	if !w.HasReplicas() {
+		w.Replicas = int32(len(w.LivePods())) //nolint:gosec // A count of pods.
+	}
+	return w, w.readDeclared(obj)
+}
+
+func (r *Reader) readScale(ctx context.Context, w *Workload, optional bool) error {
+	raw := &unstructured.Unstructured{}
+	switch err := r.client.SubResource("scale").Get(ctx, w.Stub(), raw); {
+	case apierrors.IsNotFound(err) && optional:
+		return nil
+	case apierrors.IsNotFound(err) && !w.Fields.Opaque:
+		return &UnsupportedError{fmt.Sprintf("%s has no scale subresource; declare the kind and its field paths in the controller's configuration", w.GVK.Kind)}
+	case err != nil:
+		return fmt.Errorf("reading the scale subresource of %s: %w", w, err)
+	}
+	var scale autoscalingv1.Scale
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, &scale); err != nil {
+		return fmt.Errorf("reading the scale subresource of %s: %w", w, err)
+	}
+	w.Fields.Scale, w.Replicas = true, scale.Spec.Replicas
+	if w.Fields.Opaque {
+		w.UID, w.ResourceVersion = scale.UID, scale.ResourceVersion
+	}
+	if parsed, err := labels.Parse(scale.Status.Selector); err == nil && !parsed.Empty() {
+		w.Selector = parsed
+	}
+	return nil
+}
+
+// Stub returns an object with only the kind, namespace and name, to address a request with.
+func (o *Object) Stub() *unstructured.Unstructured {
+	stub := &unstructured.Unstructured{}
+	stub.SetGroupVersionKind(o.GVK)
+	stub.SetNamespace(o.Namespace)
+	stub.SetName(o.Name)
+	return stub
+}
