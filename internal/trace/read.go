@@ -1,0 +1,174 @@
+package trace
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/textfile"
+)
+
+// sample is one reading. Its value is NaN if the file marks it as missing.
+type sample struct {
+	at    time.Time
+	value float64
+	line  int
+}
+
+type series struct {
+	name    string
+	samples []sample
+}
+
+// reader carries one file's options, and the notes gathered on the way.
+type reader struct {
+	Options
+	notes []string
+}
+
+func (r *reader) notef(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+var errTooLarge = &Error{
+	Cause: fmt.Sprintf("the file is larger than %d MiB", MaxBytes>>20),
+	Fix:   "export a shorter range or a longer step, summed over pods",
+}
+
+// ReadFile reads the trace at path.
+func ReadFile(path string, opts Options) (*Trace, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the trace: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	t, err := Read(file, opts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return t, nil
+}
+
+// Read reads a trace in any of the known formats.
+func Read(in io.Reader, opts Options) (*Trace, error) {
+	data, err := io.ReadAll(io.LimitReader(in, MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{Options: opts}
+	var chosen []series
+	switch {
+	case isPrometheusJSON(text):
+		chosen, err = r.readPrometheus(text, parsePrometheusJSON)
+	case isPromtoolText(text):
+		chosen, err = r.readPrometheus(text, parsePromtoolText)
+	default:
+		chosen, err = r.readTable(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.resample(chosen)
+}
+
+// decode returns the file as UTF-8 with line feeds.
+func decode(data []byte) (string, error) {
+	switch {
+	case len(data) > MaxBytes:
+		return "", errTooLarge
+	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
+		return "", &Error{Cause: "this is a workbook or a zip archive", Fix: "save the sheet as CSV"}
+	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
+		return "", &Error{Cause: "the file is compressed", Fix: "unpack it with gunzip first"}
+	}
+	data, err := textfile.Decode(data)
+	if err != nil {
+		return "", &Error{Cause: "this is not a text file", Fix: "export the data as CSV"}
+	}
+	text := strings.NewReplacer("\u200b", "", "\u00a0", " ", "\u202f", " ").Replace(string(data))
+	switch trimmed := strings.TrimSpace(text); {
+	case trimmed == "":
+		return "", &Error{Cause: "the file is empty", Fix: "export a time and a request rate on each line"}
+	case trimmed[0] == '<':
+		return "", &Error{Line: 1, Cause: "this is HTML or XML, perhaps a sign-in page", Fix: "export the data as CSV"}
+	}
+	return text, nil
+}
+
+// choose returns the places of the series to read: the only one, the one asked for, or all for a sum.
+func (r *reader) choose(names []string) ([]int, error) {
+	var all, exact, partial []int
+	for i, name := range names {
+		all = append(all, i)
+		if strings.EqualFold(name, strings.TrimSpace(r.Column)) {
+			exact = append(exact, i)
+		} else if strings.Contains(name, r.Column) {
+			partial = append(partial, i)
+		}
+	}
+	place, err := strconv.Atoi(r.Column)
+	switch {
+	case r.Column == "" && (len(names) == 1 || r.Sum):
+		return all, nil
+	case r.Column == "":
+		return nil, &Error{
+			Cause: fmt.Sprintf("the file holds %d series: %s", len(names), listNames(names)),
+			Fix:   "pick one with --trace-column NAME or NUMBER, or add them up with --trace-sum",
+		}
+	case len(exact) == 1:
+		return exact, nil
+	case err == nil && place >= 1 && place <= len(names):
+		return []int{place - 1}, nil
+	case err != nil && len(exact) == 0 && len(partial) == 1:
+		return partial, nil
+	}
+	return nil, &Error{
+		Cause: fmt.Sprintf("%s does not name exactly one of the series: %s", quote(r.Column), listNames(names)),
+		Fix:   "give --trace-column one of these names or numbers",
+	}
+}
+
+func listNames(names []string) string {
+	const most = 8
+	var parts []string
+	for i, name := range names[:min(len(names), most)] {
+		parts = append(parts, fmt.Sprintf("%d %s", i+1, quote(name)))
+	}
+	if len(names) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// chooseSeries is choose for series that are already read.
+func (r *reader) chooseSeries(all []series) ([]series, error) {
+	if len(all) > MaxSeries {
+		return nil, errTooManySeries
+	}
+	names := make([]string, len(all))
+	for i, s := range all {
+		names[i] = s.name
+	}
+	places, err := r.choose(names)
+	chosen := make([]series, len(places))
+	for i, place := range places {
+		chosen[i] = all[place]
+	}
+	return chosen, err
+}
+
+var errTooManySeries = &Error{
+	Cause: fmt.Sprintf("the file holds more than %d columns or series", MaxSeries),
+	Fix:   "export the query inside sum(...), with one row for each time",
+}
