@@ -1,0 +1,53 @@
+# Every target fetches the programs that it needs into .cache/bin. See docs/development.md.
+
+BIN := $(CURDIR)/.cache/bin
+# Packages for `make test` and `make lint`, and further flags for `go test`, such as -race.
+PKG ?= ./...
+TESTFLAGS ?=
+TEST_TOOLS := etcd kube-apiserver kube-controller-manager kubectl helm prometheus promtool
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help build demo test lint generate tools e2e lab-up lab-down bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/trimtab
+	go build -o bin/ ./cmd/trimtab
+
+demo: ## Watch Trimtab meet a surge on a real API server; needs no Docker or root
+	@hack/tools.sh etcd kube-apiserver
+	@echo "Building the demo; the first build takes a few minutes."
+	@go build -o .cache/demo ./test/demo
+	@KUBEBUILDER_ASSETS="$(BIN)" exec .cache/demo
+
+test: tools ## Run the tests, on a real API server and Prometheus
+	KUBEBUILDER_ASSETS="$(BIN)" go test $(TESTFLAGS) $(PKG)
+
+lint: ## Check style, vet, generated files and go.mod
+	@hack/tools.sh golangci-lint controller-gen
+	hack/generate.sh --check
+	go mod tidy -diff
+	go vet -tags e2e $(PKG)
+	"$(BIN)/golangci-lint" run $(PKG)
+
+generate: ## Regenerate deep copies, CRDs and RBAC from the Go source
+	@hack/tools.sh controller-gen
+	hack/generate.sh
+
+tools: ## Fetch what a bare `go test` needs
+	@hack/tools.sh $(TEST_TOOLS)
+
+e2e: ## Test on a real kubelet under load; needs Linux and root. RUN=regexp picks tests
+	hack/e2e.sh test
+
+lab-up: ## Start the one-node cluster and keep it, for several runs of `make e2e`
+	hack/e2e.sh up
+
+lab-down: ## Stop that cluster
+	hack/e2e.sh down
+
+bench: ## Compare with HPA, VPA and KEDA in simulation: TRACES=folder USAGE=folder
+	@test -n "$(TRACES)" -a -n "$(USAGE)" || { echo "make bench needs TRACES=folder USAGE=folder" >&2; exit 1; }
+	go run ./test/bench -traces "$(TRACES)" -usage "$(USAGE)" $(BENCHFLAGS)

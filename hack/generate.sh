@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Generates deep copies, CRDs and RBAC. With --check it changes nothing, and fails if any is stale.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+fresh=$(mktemp -d)
+trap 'rm -rf "$fresh"' EXIT
+
+# Writes under the given root, in the repository's layout.
+generate() {
+  local api
+  for api in api/v*; do
+    .cache/bin/controller-gen object "paths=./$api" "output:object:dir=$1/$api"
+  done
+  .cache/bin/controller-gen crd paths=./api/... "output:crd:dir=$1/config/crd/bases"
+  .cache/bin/controller-gen rbac:roleName=trimtab paths=./... "output:rbac:dir=$1/config/rbac"
+}
+
+generate "$fresh"
+if [[ ${1:-} != --check ]]; then
+  rm -f config/crd/bases/*.yaml
+  cp -R "$fresh"/* .
+  exit
+fi
+
+stale=
+# The second list finds the CRD of a kind that is gone.
+for file in $({ (cd "$fresh" && find . -type f) && find ./config/crd/bases -type f; } | sort -u); do
+  diff -uN "$file" "$fresh/$file" || stale="$stale ${file#./}"
+done
+if [[ -n $stale ]]; then
+  echo "Out of date:$stale. Run 'make generate' and commit the result." >&2
+  exit 1
+fi

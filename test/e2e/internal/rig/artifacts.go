@@ -1,0 +1,22 @@
+package rig
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+// Artifact returns the path of a file that outlives the test, until its next run.
+func (r *Rig) Artifact(name string) string {
+	return filepath.Join(r.artifacts(), name)
+}
+
+func (r *Rig) artifacts() string {
+	return testenv.Path(".cache", "e2e", r.t.Name())
+}
+
+func (r *Rig) clearArtifacts() {
+	r.Must(os.RemoveAll(r.artifacts()))
+	r.Must(os.MkdirAll(r.artifacts(), 0o755))
+}

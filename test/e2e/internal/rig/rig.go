@@ -1,0 +1,188 @@
+// Package rig gives an end-to-end test a namespace on a cluster with real nodes, a service to
+// scale there, traffic for it, Prometheus and the controller. All of it ends with the test.
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+// Rig is one test's share of the cluster. Tests run one at a time: they share the node's CPU, and
+// a controller acts on every namespace.
+type Rig struct {
+	// Client is an administrator's, without a cache.
+	Client    client.WithWatch
+	Namespace string
+	// Image holds the burn command.
+	Image string
+
+	t          *testing.T
+	kubeconfig string
+	clientset  *kubernetes.Clientset
+	started    time.Time
+}
+
+// New makes a namespace, and deletes it with all that is in it when the test ends.
+func New(t *testing.T) *Rig {
+	t.Helper()
+	// KUBECONFIG is not read, so that no test reaches a cluster by accident.
+	r := &Rig{t: t, kubeconfig: os.Getenv("E2E_KUBECONFIG"), Image: os.Getenv("E2E_IMAGE"), started: time.Now()}
+	if r.kubeconfig == "" || r.Image == "" {
+		t.Fatal("E2E_KUBECONFIG and E2E_IMAGE are not set: run these tests with `make e2e`")
+	}
+	r.clearArtifacts()
+	logf.SetLogger(logr.Discard())
+	config, err := clientcmd.BuildConfigFromFlags("", r.kubeconfig)
+	r.Must(err)
+	config.QPS = -1
+	scheme := testenv.Scheme()
+	r.Must(metricsv1beta1.AddToScheme(scheme))
+	r.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
+	r.Must(err)
+	r.clientset, err = kubernetes.NewForConfig(config)
+	r.Must(err)
+
+	r.Run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", testenv.Path("config", "crd", "bases"))
+	r.Run("kubectl", "wait", "--for=condition=Established", "-f", testenv.Path("config", "crd", "bases"))
+	r.deleteNamespaces(t.Context()) // An interrupted run leaves pods that would crowd the node.
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "trimtab-e2e-", Labels: namespaceLabels}}
+	r.Must(r.Client.Create(t.Context(), namespace))
+	r.Namespace = namespace.Name
+	t.Cleanup(func() {
+		if t.Failed() {
+			out, _ := r.Command("kubectl", "get", "events,deployments,pods,scalingpolicies").CombinedOutput()
+			t.Logf("the namespace at the end:\n%s", out)
+		}
+		r.deleteNamespaces(context.Background())
+	})
+	r.Until("the namespace can run pods", time.Minute, func() error { return r.Get("default", &corev1.ServiceAccount{}) })
+	return r
+}
+
+var namespaceLabels = client.MatchingLabels{"trimtab.dev/e2e": "true"}
+
+func (r *Rig) deleteNamespaces(ctx context.Context) {
+	r.Must(testenv.Poll(ctx, 3*time.Minute, func() error {
+		var namespaces corev1.NamespaceList
+		left := []error{r.Client.List(ctx, &namespaces, namespaceLabels)}
+		for _, namespace := range namespaces.Items {
+			left = append(left, fmt.Errorf("namespace %s is not gone", namespace.Name), r.Client.Delete(ctx, &namespace))
+		}
+		return errors.Join(left...)
+	}))
+}
+
+// Must fails the test on an error.
+func (r *Rig) Must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// Get reads an object of the test's namespace.
+func (r *Rig) Get(name string, object client.Object) error {
+	return r.Client.Get(r.t.Context(), client.ObjectKey{Namespace: r.Namespace, Name: name}, object)
+}
+
+// Command prepares kubectl or helm to run in the test's namespace.
+func (r *Rig) Command(tool string, args ...string) *exec.Cmd {
+	r.t.Helper()
+	cmd := exec.Command(testenv.Tool(r.t, tool), append([]string{"--namespace=" + r.Namespace}, args...)...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+r.kubeconfig)
+	return cmd
+}
+
+// Run runs kubectl or helm, which must succeed, and returns its standard output.
+func (r *Rig) Run(tool string, args ...string) string {
+	r.t.Helper()
+	return r.output(r.Command(tool, args...))
+}
+
+// Apply gives a manifest to `kubectl apply`, as a user would.
+func (r *Rig) Apply(manifest string, flags ...string) {
+	r.t.Helper()
+	cmd := r.Command("kubectl", append([]string{"apply", "-f", "-"}, flags...)...)
+	cmd.Stdin = strings.NewReader(manifest)
+	r.output(cmd)
+}
+
+func (r *Rig) output(cmd *exec.Cmd) string {
+	r.t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		r.t.Fatalf("%v: %v\n%s", cmd, err, stderr.String())
+	}
+	return string(out)
+}
+
+// Say prints a line of the test's story, with the time since it began.
+func (r *Rig) Say(format string, args ...any) {
+	elapsed := int(time.Since(r.started).Seconds())
+	fmt.Fprintf(r.t.Output(), "%2d:%02d  %s\n", elapsed/60, elapsed%60, fmt.Sprintf(format, args...))
+}
+
+// Until waits for check to return nil, and then says what has come true.
+func (r *Rig) Until(what string, limit time.Duration, check func() error) {
+	r.t.Helper()
+	if err := testenv.Poll(r.t.Context(), limit, check); err != nil {
+		r.t.Fatalf("waiting until %s: %v", what, err)
+	}
+	r.Say("ok: %s", what)
+}
+
+// Throughout fails the test as soon as check returns an error, and returns once span has passed.
+func (r *Rig) Throughout(what string, span time.Duration, check func() error) {
+	r.t.Helper()
+	for start := time.Now(); ; time.Sleep(time.Second) {
+		last := time.Since(start) >= span
+		if err := check(); err != nil {
+			r.t.Fatalf("%s held for only %v of %v: %v", what, time.Since(start).Round(time.Second), span, err)
+		}
+		if last {
+			r.Say("ok: %s, for %v", what, span)
+			return
+		}
+	}
+}
+
+// every runs step in the background until the test ends. A failed step is reported and tried again.
+func (r *Rig) every(period time.Duration, what string, step func(context.Context) error) {
+	ctx := r.t.Context()
+	var running sync.WaitGroup
+	r.t.Cleanup(running.Wait)
+	running.Go(func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				if err := step(ctx); err != nil && ctx.Err() == nil {
+					r.Say("could not %s: %v", what, err)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/test/internal/load"
+)
+
+// Traffic is a load generator in a pod of its own, which sends to the service's ready pods in turn.
+type Traffic struct {
+	rig *Rig
+
+	mu      sync.Mutex
+	rate    int
+	results []load.Result
+}
+
+// StartTraffic offers the service this many requests a second.
+func (r *Rig) StartTraffic(rate int) *Traffic {
+	r.t.Helper()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: "load"},
+		Spec:       r.podSpec([]string{"load"}, corev1.ResourceRequirements{Requests: resources("100m", "32Mi")}),
+	}
+	r.Must(r.Client.Create(r.t.Context(), pod))
+	traffic := &Traffic{rig: r}
+	r.Until("the load generator answers", 3*time.Minute, func() error { return traffic.steer(r.t.Context()) })
+	traffic.SetRate(rate)
+	r.every(time.Second, "steer the load generator", traffic.steer)
+	return traffic
+}
+
+// SetRate changes the requests a second, within two seconds.
+func (t *Traffic) SetRate(rate int) {
+	t.rig.t.Helper()
+	if rate > load.MaxRate {
+		t.rig.t.Fatalf("the load generator offers at most %d requests a second, not %d", load.MaxRate, rate)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.rate = rate
+	t.rig.Say("load: %d requests a second", rate)
+}
+
+// Rate is the requests a second now on offer.
+func (t *Traffic) Rate() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.rate
+}
+
+// steer goes through the API server's proxy, because a cluster's pod addresses may be out of reach.
+func (t *Traffic) steer(ctx context.Context) error {
+	pods, err := t.rig.ReadyPods()
+	if err != nil {
+		return err
+	}
+	plan := load.Plan{Rate: t.Rate()}
+	for _, pod := range pods {
+		plan.Targets = append(plan.Targets, net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)))
+	}
+	body, err := json.Marshal(plan)
+	if err != nil {
+		return err
+	}
+	answer, err := t.rig.clientset.CoreV1().RESTClient().Post().Namespace(t.rig.Namespace).
+		Resource("pods").Name(fmt.Sprintf("load:%d", port)).SubResource("proxy").Suffix("plan").Body(body).DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	var results []load.Result
+	if err := json.Unmarshal(answer, &results); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.results = append(t.results, results...)
+	return nil
+}
+
+// Quality is the service as the clients saw it, which owes nothing to the signals that Trimtab reads.
+type Quality struct {
+	Requests, Failed int
+	// P95 counts a failed request as a very slow one.
+	P95 time.Duration
+}
+
+// Last returns the Quality of the requests sent in the span that ends now.
+func (t *Traffic) Last(span time.Duration) (Quality, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var quality Quality
+	var latencies []time.Duration
+	for _, result := range t.results {
+		if time.Since(result.Due) > span {
+			continue
+		}
+		latencies = append(latencies, result.Latency)
+		if result.Failed {
+			quality.Failed++
+		}
+	}
+	if quality.Requests = len(latencies); quality.Requests == 0 {
+		return quality, errors.New("no request has ended yet")
+	}
+	slices.Sort(latencies)
+	quality.P95 = latencies[int(math.Ceil(0.95*float64(len(latencies))))-1]
+	return quality, nil
+}

@@ -1,0 +1,150 @@
+// Package load is an open-loop load generator: requests arrive on their own schedule however slow
+// the answers are, as users' requests do. It is bounded in rate, in concurrency and in time.
+package load
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxRate is the most requests a second that a Plan may ask for.
+	MaxRate = 200
+	// StartHeader carries when a request was due, in Unix microseconds. With it a server can count
+	// the time that it was too throttled even to accept the request.
+	StartHeader = "X-Request-Start"
+
+	// lease is how long a Plan holds, so that load ends soon after a test that died.
+	lease       = 30 * time.Second
+	maxInFlight = 500
+	maxResults  = 60 * MaxRate
+	timeout     = 5 * time.Second
+)
+
+// Plan says what load to offer.
+type Plan struct {
+	// Rate is in requests a second.
+	Rate int `json:"rate"`
+	// Targets are hosts with ports, and are taken in turn.
+	Targets []string `json:"targets"`
+}
+
+// Result is how one request went.
+type Result struct {
+	Due     time.Time     `json:"due"`
+	Latency time.Duration `json:"latency"`
+	Failed  bool          `json:"failed,omitempty"`
+}
+
+// Generator offers the load of its latest Plan.
+type Generator struct {
+	client   *http.Client
+	inFlight chan struct{}
+
+	mu      sync.Mutex
+	plan    Plan
+	expires time.Time
+	turn    int
+	results []Result
+}
+
+// NewGenerator returns a Generator that is idle until it is given a Plan.
+func NewGenerator() *Generator {
+	return &Generator{
+		client:   &http.Client{Timeout: timeout, Transport: &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: lease}},
+		inFlight: make(chan struct{}, maxInFlight),
+	}
+}
+
+// Follow takes up or renews a Plan, and returns the Results that came in since it was last called.
+func (g *Generator) Follow(plan Plan) ([]Result, error) {
+	if plan.Rate < 0 || plan.Rate > MaxRate {
+		return nil, fmt.Errorf("a rate of %d is outside 0 to %d requests a second", plan.Rate, MaxRate)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	results := g.results
+	g.plan, g.expires, g.results = plan, time.Now().Add(lease), nil
+	return results, nil
+}
+
+// Run sends requests until ctx ends. Each second has exactly the planned number, at random moments:
+// bursts cause queueing as Poisson arrivals do, while a steady plan is steady from minute to minute.
+func (g *Generator) Run(ctx context.Context) {
+	random := rand.New(rand.NewPCG(1, 1))
+	seconds := time.NewTicker(time.Second)
+	defer seconds.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-seconds.C:
+			for range g.rate(now) {
+				due := now.Add(time.Duration(random.Int64N(int64(time.Second))))
+				time.AfterFunc(time.Until(due), func() { g.record(due, g.send(ctx, due)) })
+			}
+		}
+	}
+}
+
+func (g *Generator) rate(now time.Time) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if now.After(g.expires) {
+		return 0
+	}
+	return g.plan.Rate
+}
+
+func (g *Generator) nextTarget() (target string, ok bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.plan.Targets) == 0 {
+		return "", false
+	}
+	g.turn++
+	return g.plan.Targets[g.turn%len(g.plan.Targets)], true
+}
+
+func (g *Generator) send(ctx context.Context, due time.Time) (served bool) {
+	select {
+	case g.inFlight <- struct{}{}:
+		defer func() { <-g.inFlight }()
+	default:
+		return false
+	}
+	target, ok := g.nextTarget()
+	if !ok {
+		return false
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target+"/work", nil)
+	if err != nil {
+		return false
+	}
+	request.Header.Set(StartHeader, strconv.FormatInt(due.UnixMicro(), 10))
+	response, err := g.client.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	return err == nil && response.StatusCode == http.StatusOK
+}
+
+func (g *Generator) record(due time.Time, served bool) {
+	result := Result{Due: due, Latency: time.Since(due), Failed: !served}
+	if !served {
+		result.Latency = timeout // A quick refusal must not improve a percentile.
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.results) < maxResults {
+		g.results = append(g.results, result)
+	}
+}

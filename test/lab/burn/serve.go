@@ -1,0 +1,95 @@
+package main
+
+import (
+	"crypto/sha256"
+	"flag"
+	"log"
+	"net/http"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sys/unix"
+
+	"github.com/trimtab-autoscaler/trimtab/test/internal/load"
+)
+
+// drain is how long a deleted pod keeps serving, while the load generator learns that it is gone.
+const drain = 3 * time.Second
+
+func serve(args []string) error {
+	flags := flag.NewFlagSet("burn serve", flag.ExitOnError)
+	work := flags.Duration("work", 10*time.Millisecond, "CPU time that one request takes")
+	threads := flags.Int("threads", 4, "requests worked on at once")
+	memory := flags.Int("memory", 0, "MiB to fill at start and keep")
+	startup := flags.Duration("startup", 0, "time until the pod is ready")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	ballast := make([]byte, *memory<<20)
+	for i := 0; i < len(ballast); i += os.Getpagesize() {
+		ballast[i] = 1
+	}
+	defer runtime.KeepAlive(ballast)
+	time.Sleep(*startup)
+	go exitOnceDrained()
+
+	latency := prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "http_request_duration_seconds",
+		Help:    "Time from when a request was sent until it was answered.",
+		Buckets: prometheus.ExponentialBucketsRange(0.005, 5, 31),
+	})
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(latency)
+	busy := make(chan struct{}, *threads)
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("GET /work", func(_ http.ResponseWriter, r *http.Request) {
+		start := time.Now()
+		if micros, err := strconv.ParseInt(r.Header.Get(load.StartHeader), 10, 64); err == nil {
+			start = time.UnixMicro(micros)
+		}
+		select {
+		case busy <- struct{}{}:
+			burn(*work)
+			<-busy
+		case <-r.Context().Done():
+		}
+		latency.Observe(time.Since(start).Seconds())
+	})
+	return listen(mux)
+}
+
+func exitOnceDrained() {
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
+	<-terminated
+	time.Sleep(drain)
+	os.Exit(0)
+}
+
+// burn spends CPU time, not wall time, so a request costs the same on any machine and under any limit.
+func burn(work time.Duration) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var sum [sha256.Size]byte
+	for end := threadTime() + work; threadTime() < end; {
+		for range 200 {
+			sum = sha256.Sum256(sum[:])
+		}
+	}
+}
+
+func threadTime() time.Duration {
+	var spent unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &spent); err != nil {
+		log.Fatalf("read the thread's CPU time: %v", err)
+	}
+	return time.Duration(spent.Nano())
+}
