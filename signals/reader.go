@@ -1,0 +1,107 @@
+// Package signals reads the world into the optimizer's Observations: a workload's pods and their
+// usage, its Prometheus queries, the cluster's rules and prices, now or in the past. What cannot be
+// read is left unknown, never zero, and is explained by a Problem.
+package signals
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+	"github.com/trimtab-autoscaler/trimtab/signals/internal/failure"
+	"github.com/trimtab-autoscaler/trimtab/signals/internal/podstate"
+	"github.com/trimtab-autoscaler/trimtab/signals/internal/usage"
+)
+
+const podMetricsSignal = "pod metrics"
+
+// Reader observes live workloads. One serves every policy, and is safe for concurrent use.
+type Reader struct {
+	cache   client.Reader
+	usage   *usage.Reader
+	history *History
+}
+
+// NewReader returns a Reader that takes objects from cache and pod metrics from the API server at
+// api. It makes no request, so every source may be down when it is called.
+func NewReader(cache client.Reader, api *rest.Config, cfg *config.Config) (*Reader, error) {
+	history, err := NewHistory(cfg)
+	if err != nil {
+		return nil, err
+	}
+	metrics, err := usage.NewReader(api)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{cache: cache, usage: metrics, history: history}, nil
+}
+
+// History reads the past from the same servers.
+func (r *Reader) History() *History { return r.history }
+
+// Read observes a policy's workload. Sources are asked side by side, so it waits no longer than the
+// slowest one's timeout, and hardly at all for one that is known to hang. Problems come in a fixed order.
+func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) (optimizer.Observation, []Problem) {
+	obs := optimizer.Observation{Time: now, Replicas: w.Replicas, RollingOut: w.RollingOut, Price: r.history.price}
+	for _, size := range w.Size() {
+		obs.Containers = append(obs.Containers, optimizer.Container{Name: size.Name, Request: workload.Amount(size.Requests), Limit: workload.Amount(size.Limits)})
+	}
+
+	// Each of these fills fields of its own.
+	var podProblems, queryProblems []Problem
+	var running sync.WaitGroup
+	running.Go(func() { queryProblems = r.readQueries(ctx, policy, now, &obs) })
+	obs.Pods, podProblems = r.readPods(ctx, now, w.Namespace, w.LivePods())
+	running.Wait()
+	return obs, slices.Concat(podProblems, queryProblems)
+}
+
+func (r *Reader) readPods(ctx context.Context, now time.Time, namespace string, pods []*corev1.Pod) ([]optimizer.Pod, []Problem) {
+	if len(pods) == 0 {
+		return nil, nil
+	}
+	samples, err := r.usage.Namespace(ctx, now, namespace)
+	seen := make([]optimizer.Pod, len(pods))
+	for i, pod := range pods {
+		seen[i] = podstate.Observe(now, pod, samples[pod.Name])
+	}
+	if err == nil {
+		err = checkSampled(now, seen, samples)
+	}
+	if err != nil {
+		return seen, []Problem{newProblem(podMetricsSignal, err)}
+	}
+	return seen, nil
+}
+
+// checkSampled fails when no pod has usage although some should. One pod without is routine.
+func checkSampled(now time.Time, pods []optimizer.Pod, samples usage.Samples) error {
+	var overdue, stale bool
+	for _, pod := range pods {
+		if slices.ContainsFunc(pod.Containers, func(c optimizer.PodContainer) bool { return c.Usage != optimizer.Usage{} }) {
+			return nil
+		}
+		if pod.ReadySince.IsZero() {
+			continue
+		}
+		sample, sampled := samples[pod.Name]
+		stale = stale || sampled && now.Sub(sample.Time) > usage.MaxAge
+		overdue = overdue || now.Sub(pod.ReadySince) > usage.MaxAge
+	}
+	switch {
+	case stale:
+		return failure.New(v1alpha1.ReasonStaleData, "every sample is more than %.0f minutes old; check metrics-server's log and the nodes' clocks", usage.MaxAge.Minutes())
+	case overdue:
+		return failure.New(v1alpha1.ReasonNoData, "the metrics API has no sample of these pods; check `kubectl top pods` and metrics-server's log")
+	}
+	return nil
+}
