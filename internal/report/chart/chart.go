@@ -1,0 +1,165 @@
+// Package chart draws time series as HTML with inline SVG. A chart needs no network, stretches to
+// its container while its text keeps its size, and takes its colours from Style.
+package chart
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"math"
+	"strings"
+	"time"
+)
+
+var (
+	//go:embed chart.html
+	markup string
+	//go:embed chart.css
+	style string
+	//go:embed chart.js
+	script string
+
+	templates = template.Must(template.New("chart").Parse(markup))
+)
+
+// Style is the CSS that a page with charts must hold.
+func Style() template.CSS { return template.CSS(style) } //nolint:gosec // Embedded at build time.
+
+// Script shows the values under the pointer. Charts are complete without it.
+func Script() template.JS { return template.JS(script) } //nolint:gosec // Embedded at build time.
+
+// The plot's own coordinates, which the browser stretches.
+const (
+	width  = 1000.0
+	height = 400.0
+)
+
+// Role sets how a series is drawn. Roles differ in form as well as in colour.
+type Role string
+
+const (
+	// Subject is a bold line.
+	Subject Role = "subject"
+	// Peer is a thin line over a tinted area.
+	Peer Role = "peer"
+	// Context is a grey area.
+	Context Role = "context"
+)
+
+// Series is one value for each of the chart's steps. NaN is unknown, and leaves a hole.
+type Series struct {
+	Name   string
+	Role   Role
+	Values []float64
+	// Class is added to everything drawn for the series, so that a page can hide it.
+	Class string
+	// Marked, if set, draws a strip under the plot with a tick for each step that is true.
+	Marked []bool
+}
+
+// Span is a shaded stretch of time.
+type Span struct {
+	From, To time.Time
+	Label    string
+}
+
+// Chart is one plot over time, with its axis starting at zero.
+type Chart struct {
+	Title, Unit string
+	Start       time.Time
+	Step        time.Duration
+	Series      []Series
+	Spans       []Span
+	// Mean shows the mean where several steps share a point, so that areas stay true. Otherwise the
+	// highest is shown, so that no peak is lost.
+	Mean bool
+	// Limit, above zero, draws a dashed line with LimitLabel.
+	Limit      float64
+	LimitLabel string
+	// Ceiling, above zero, cuts the axis, so that one spike does not flatten the rest.
+	Ceiling float64
+	// Whole keeps the axis to whole numbers.
+	Whole bool
+	// MarkLabel says what a strip's ticks mean.
+	MarkLabel string
+}
+
+type view struct {
+	*Chart
+	Caption        string
+	StartMs, PerMs int64
+	Lines          []line
+	XTicks, YTicks []tick
+	Shades         []shade
+	LimitAt        float64
+}
+
+type line struct {
+	Series
+	Path, Area, Strip, Readings string
+}
+
+// shade is placed in percent of the plot's width.
+type shade struct {
+	Left, Width float64
+	Label       string
+}
+
+// HTML draws the chart.
+func (c *Chart) HTML() (template.HTML, error) {
+	steps := 1
+	for _, s := range c.Series {
+		steps = max(steps, len(s.Values))
+	}
+	per := stepsPerPoint(steps)
+	points := make([][]float64, len(c.Series))
+	highest := c.Limit * 1.1
+	for i, s := range c.Series {
+		points[i] = downsample(s.Values, per, c.Mean)
+		for _, value := range points[i] {
+			if value > highest {
+				highest = value
+			}
+		}
+	}
+	cut := c.Ceiling > 0 && highest > c.Ceiling
+	if cut {
+		highest = c.Ceiling
+	}
+	span := time.Duration(steps) * c.Step
+	v := view{Chart: c, StartMs: c.Start.UnixMilli(), PerMs: int64(per) * c.Step.Milliseconds(), XTicks: timeTicks(c.Start, span)}
+	top, ticks := valueTicks(highest, c.Whole)
+	v.YTicks, v.LimitAt, v.Caption = ticks, percent(c.Limit/top), c.caption(per, cut)
+	for i, s := range c.Series {
+		l := line{Series: s, Strip: StripPath(s.Marked), Readings: readings(points[i])}
+		l.Path, l.Area = paths(points[i], width*float64(per)/float64(steps), top)
+		v.Lines = append(v.Lines, l)
+	}
+	for _, s := range c.Spans {
+		from, to := percent(float64(s.From.Sub(c.Start))/float64(span)), percent(float64(s.To.Sub(c.Start))/float64(span))
+		if to > from {
+			v.Shades = append(v.Shades, shade{from, to - from, s.Label})
+		}
+	}
+	var out bytes.Buffer
+	if err := templates.Execute(&out, v); err != nil {
+		return "", fmt.Errorf("drawing the chart %q: %w", c.Title, err)
+	}
+	return template.HTML(out.String()), nil //nolint:gosec // html/template has escaped it.
+}
+
+func (c *Chart) caption(per int, cut bool) string {
+	parts := []string{c.Unit}
+	if minutes := (time.Duration(per) * c.Step).Minutes(); per > 1 && c.Mean {
+		parts = append(parts, fmt.Sprintf("mean of each %g min", minutes))
+	} else if per > 1 {
+		parts = append(parts, fmt.Sprintf("highest in each %g min", minutes))
+	}
+	if cut {
+		parts = append(parts, "cut off at the top")
+	}
+	return strings.Join(parts, " · ")
+}
+
+func percent(share float64) float64 { return math.Round(min(max(share, 0), 1)*1e4) / 100 }
