@@ -39,6 +39,10 @@ type ScalingPolicyList struct {
 }
 
 // ScalingPolicySpec says what to scale, within which bounds, and what service to keep.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue() && self.signals.prometheus.latency.trim() != ''`,message=`a latency SLO needs a latency signal: set signals.prometheus.latency to a query, or remove slo.latency`,fieldPath=`.slo.latency`
+// +kubebuilder:validation:XValidation:rule=`self.?replicas.?min.orValue(1) != 0 || size(self.?signals.?prometheus.?queues.orValue([])) > 0`,message=`only a queue signal can wake a workload from zero: add signals.prometheus.queues, or raise replicas.min to 1`,fieldPath=`.replicas.min`
+// +kubebuilder:validation:XValidation:rule=`!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)`,message=`this policy does not manage replicas: set replicas.max, or remove pause.replicas`,fieldPath=`.pause.replicas`
 type ScalingPolicySpec struct {
 	// The workload to scale, in the policy's own namespace.
 	TargetRef TargetRef `json:"targetRef"`
@@ -79,14 +83,21 @@ type ScalingPolicySpec struct {
 
 // TargetRef names a workload.
 type TargetRef struct {
+	// The workload's API group and version.
 	// +kubebuilder:default="apps/v1"
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([a-z0-9][-a-z0-9.]*/)?v[0-9][a-z0-9]*$')`,message=`write the workload's API group and version, such as apps/v1`
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
+	// The workload's kind.
 	// +kubebuilder:default=Deployment
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Z][-A-Za-z0-9]*$')`,message=`write the kind as in the workload's manifest, such as Deployment or StatefulSet`
 	// +optional
 	Kind string `json:"kind,omitempty"`
-	// +kubebuilder:validation:MinLength=1
+	// The workload's name.
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')`,message=`write the workload's name alone, in lower case, without its kind or namespace`
 	Name string `json:"name"`
 }
 
@@ -102,14 +113,18 @@ const (
 )
 
 // ReplicaBounds limits the replica count.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.min) || self.min <= self.max`,message=`min is above max: lower min or raise max`,messageExpression=`'min (%d) is above max (%d): lower min or raise max'.format([self.min, self.max])`
 type ReplicaBounds struct {
 	// The fewest replicas. Zero needs a queue signal, which is what wakes the workload.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
 	// +optional
 	Min *int32 `json:"min,omitempty"`
 	// The most replicas.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
 	Max int32 `json:"max"`
 }
 
@@ -134,27 +149,48 @@ const AllContainers = "*"
 // ContainerPolicy bounds one container's requests. Native sidecars count as containers.
 type ContainerPolicy struct {
 	// The container's name, or "*" for every container without an entry.
-	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self == '*' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message=`write one container's name, or "*" for every container without an entry`
 	Name string `json:"name"`
+	// Bounds on the CPU request.
+	// +kubebuilder:validation:XValidation:rule=`['%s'.format([self.?min.orValue('1m')]), '%s'.format([self.?max.orValue('100k')])].all(s, !s.matches('[eE].{4}') && isQuantity(s) && !quantity(s).isLessThan(quantity('1m')) && !quantity(s).isGreaterThan(quantity('100k')))`,message=`min and max must each be a positive CPU quantity from 1m to 100k, such as 100m, "0.5" or 4; leave one out for no bound`
 	// +optional
 	CPU *ResourceBounds `json:"cpu,omitempty"`
+	// Bounds on the memory request.
+	// +kubebuilder:validation:XValidation:rule=`['%s'.format([self.?min.orValue('1M')]), '%s'.format([self.?max.orValue('1Ei')])].all(s, !s.matches('[eE].{4}') && isQuantity(s) && !quantity(s).isLessThan(quantity('1M')) && !quantity(s).isGreaterThan(quantity('1Ei')))`,message=`min and max must each be a positive memory quantity from 1M to 1Ei, such as 128Mi or 4Gi (not 128m or 128MB); leave one out for no bound`
 	// +optional
 	Memory *ResourceBounds `json:"memory,omitempty"`
 }
 
+// The rules on quantities are roundabout for two reasons. Before Kubernetes 1.34 the API server costs
+// an int-or-string as if it were 3 MB long, and refuses the CRD unless the text is bound to a loop
+// variable. And parsing an exponent of many digits takes minutes, so that is ruled out first.
+
 // ResourceBounds limits one request.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.min) || !has(self.max) || ['%s'.format([self.min])].all(lo, ['%s'.format([self.max])].all(hi, [lo, hi].exists(s, s.matches('[eE].{4}') || !isQuantity(s)) || !quantity(lo).isGreaterThan(quantity(hi))))`,message=`min is above max: lower min or raise max`,messageExpression=`'min (%s) is above max (%s): lower min or raise max'.format([self.min, self.max])`
 type ResourceBounds struct {
+	// The smallest request, such as 100m or 128Mi. A fraction needs quotes: "0.5".
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=20
 	// +optional
 	Min *resource.Quantity `json:"min,omitempty"`
+	// The largest request, such as 4 or 4Gi. A fraction needs quotes: "1.5".
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=20
 	// +optional
 	Max *resource.Quantity `json:"max,omitempty"`
 }
 
 // Pause suspends scaling, wholly or in one direction.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.replicas) || self.?direction.orValue('Both') == 'Both'`,message=`a pause at a fixed count has no direction: remove either replicas or direction`
 type Pause struct {
 	// The count to hold while paused, even outside spec.replicas. Left out, the current count is held.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:XValidation:rule=`self <= 100000`,message=`should be less than or equal to 100000`
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Which changes are suspended.

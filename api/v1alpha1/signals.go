@@ -2,6 +2,7 @@ package v1alpha1
 
 // Signals says where load and latency are read.
 type Signals struct {
+	// Queries for request rate, latency and queues.
 	// +optional
 	Prometheus *PrometheusSignals `json:"prometheus,omitempty"`
 }
@@ -15,6 +16,7 @@ type Query string
 type PrometheusSignals struct {
 	// A server named in the controller's configuration. Left out, the default one.
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`!self.contains('://')`,message=`write the name of a server in the controller's configuration, not a URL`
 	// +optional
 	Server string `json:"server,omitempty"`
 	// Requests a second, over all pods.
@@ -33,10 +35,12 @@ type PrometheusSignals struct {
 
 // PrometheusQueue reads one queue from Prometheus.
 type PrometheusQueue struct {
+	// Names the queue in conditions and decisions.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
 	// Messages waiting.
+	// +kubebuilder:validation:XValidation:rule=`self.trim() != ''`,message=`write a query that gives the number of messages waiting`
 	Backlog Query `json:"backlog"`
 	// Messages arriving a second. Left out, arrivals are inferred from the backlog.
 	// +optional

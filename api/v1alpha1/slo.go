@@ -7,9 +7,13 @@ import (
 
 // SLO is the service that a workload must keep.
 type SLO struct {
+	// A bound on request latency. It needs a latency signal.
 	// +optional
 	Latency *LatencySLO `json:"latency,omitempty"`
-	// The longest that a message may wait in a queue, such as 60s.
+	// The longest that a message may wait in a queue, such as 60s. Without a queue signal it has no effect.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')`,message=`write a duration above zero with a unit of ms, s, m or h, such as 60s`
 	// +optional
 	QueueDelay *metav1.Duration `json:"queueDelay,omitempty"`
 	// The share of minutes in which the objectives must hold, such as "99.5%".
@@ -19,14 +23,21 @@ type SLO struct {
 }
 
 // Percent is a number followed by a percent sign.
+//
+// +kubebuilder:validation:MaxLength=16
+// +kubebuilder:validation:XValidation:rule=`self.matches('^[1-9][0-9]?([.][0-9]{1,6})?%$')`,message=`write a percentage of at least 1% and under 100%, such as "99%" or "99.9%"`
 type Percent string
 
 // LatencySLO bounds one percentile of request latency.
 type LatencySLO struct {
 	// The percentile that the latency signal reports: 95, or in quotes "99.9".
 	// +kubebuilder:default=95
+	// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self >= 1 && self <= 99 : self.matches('^[1-9][0-9]?([.][0-9]{1,6})?$')`,message=`write a percentile of at least 1 and under 100, such as 95, or in quotes "99.9"`
 	// +optional
 	Percentile *intstr.IntOrString `json:"percentile,omitempty"`
 	// The latency that this percentile must stay under, such as 250ms.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) > duration('0s')`,message=`write a duration above zero with a unit of ms, s, m or h, such as 250ms`
 	Target metav1.Duration `json:"target"`
 }

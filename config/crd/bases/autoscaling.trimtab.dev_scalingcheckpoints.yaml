@@ -49,14 +49,29 @@ spec:
             properties:
               apiVersion:
                 default: apps/v1
+                description: The workload's API group and version.
+                maxLength: 317
                 type: string
+                x-kubernetes-validations:
+                - message: write the workload's API group and version, such as apps/v1
+                  rule: self.matches('^([a-z0-9][-a-z0-9.]*/)?v[0-9][a-z0-9]*$')
               kind:
                 default: Deployment
+                description: The workload's kind.
+                maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: write the kind as in the workload's manifest, such as Deployment
+                    or StatefulSet
+                  rule: self.matches('^[A-Z][-A-Za-z0-9]*$')
               name:
+                description: The workload's name.
                 maxLength: 253
-                minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: write the workload's name alone, in lower case, without
+                    its kind or namespace
+                  rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
             required:
             - name
             type: object

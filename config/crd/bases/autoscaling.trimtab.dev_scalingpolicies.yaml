@@ -78,43 +78,68 @@ spec:
                     sidecars count as containers.
                   properties:
                     cpu:
-                      description: ResourceBounds limits one request.
+                      description: Bounds on the CPU request.
                       properties:
                         max:
-                          anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          description: 'The largest request, such as 4 or 4Gi. A fraction
+                            needs quotes: "1.5".'
+                          maxLength: 20
                           x-kubernetes-int-or-string: true
                         min:
-                          anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          description: 'The smallest request, such as 100m or 128Mi.
+                            A fraction needs quotes: "0.5".'
+                          maxLength: 20
                           x-kubernetes-int-or-string: true
                       type: object
+                      x-kubernetes-validations:
+                      - message: min and max must each be a positive CPU quantity
+                          from 1m to 100k, such as 100m, "0.5" or 4; leave one out
+                          for no bound
+                        rule: '[''%s''.format([self.?min.orValue(''1m'')]), ''%s''.format([self.?max.orValue(''100k'')])].all(s,
+                          !s.matches(''[eE].{4}'') && isQuantity(s) && !quantity(s).isLessThan(quantity(''1m''))
+                          && !quantity(s).isGreaterThan(quantity(''100k'')))'
+                      - message: 'min is above max: lower min or raise max'
+                        messageExpression: '''min (%s) is above max (%s): lower min
+                          or raise max''.format([self.min, self.max])'
+                        rule: '!has(self.min) || !has(self.max) || [''%s''.format([self.min])].all(lo,
+                          [''%s''.format([self.max])].all(hi, [lo, hi].exists(s, s.matches(''[eE].{4}'')
+                          || !isQuantity(s)) || !quantity(lo).isGreaterThan(quantity(hi))))'
                     memory:
-                      description: ResourceBounds limits one request.
+                      description: Bounds on the memory request.
                       properties:
                         max:
-                          anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          description: 'The largest request, such as 4 or 4Gi. A fraction
+                            needs quotes: "1.5".'
+                          maxLength: 20
                           x-kubernetes-int-or-string: true
                         min:
-                          anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          description: 'The smallest request, such as 100m or 128Mi.
+                            A fraction needs quotes: "0.5".'
+                          maxLength: 20
                           x-kubernetes-int-or-string: true
                       type: object
+                      x-kubernetes-validations:
+                      - message: min and max must each be a positive memory quantity
+                          from 1M to 1Ei, such as 128Mi or 4Gi (not 128m or 128MB);
+                          leave one out for no bound
+                        rule: '[''%s''.format([self.?min.orValue(''1M'')]), ''%s''.format([self.?max.orValue(''1Ei'')])].all(s,
+                          !s.matches(''[eE].{4}'') && isQuantity(s) && !quantity(s).isLessThan(quantity(''1M''))
+                          && !quantity(s).isGreaterThan(quantity(''1Ei'')))'
+                      - message: 'min is above max: lower min or raise max'
+                        messageExpression: '''min (%s) is above max (%s): lower min
+                          or raise max''.format([self.min, self.max])'
+                        rule: '!has(self.min) || !has(self.max) || [''%s''.format([self.min])].all(lo,
+                          [''%s''.format([self.max])].all(hi, [lo, hi].exists(s, s.matches(''[eE].{4}'')
+                          || !isQuantity(s)) || !quantity(lo).isGreaterThan(quantity(hi))))'
                     name:
                       description: The container's name, or "*" for every container
                         without an entry.
                       maxLength: 63
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: write one container's name, or "*" for every container
+                          without an entry
+                        rule: self == '*' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                   required:
                   - name
                   type: object
@@ -147,7 +172,15 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: should be less than or equal to 100000
+                      rule: self <= 100000
                 type: object
+                x-kubernetes-validations:
+                - message: 'a pause at a fixed count has no direction: remove either
+                    replicas or direction'
+                  rule: '!has(self.replicas) || self.?direction.orValue(''Both'')
+                    == ''Both'''
               replicas:
                 description: Bounds on the replica count. Left out, replicas are never
                   written.
@@ -155,6 +188,7 @@ spec:
                   max:
                     description: The most replicas.
                     format: int32
+                    maximum: 100000
                     minimum: 1
                     type: integer
                   min:
@@ -162,11 +196,17 @@ spec:
                     description: The fewest replicas. Zero needs a queue signal, which
                       is what wakes the workload.
                     format: int32
+                    maximum: 100000
                     minimum: 0
                     type: integer
                 required:
                 - max
                 type: object
+                x-kubernetes-validations:
+                - message: 'min is above max: lower min or raise max'
+                  messageExpression: '''min (%d) is above max (%d): lower min or raise
+                    max''.format([self.min, self.max])'
+                  rule: '!has(self.min) || self.min <= self.max'
               resize:
                 default: Auto
                 description: How a new pod size reaches the pods.
@@ -181,9 +221,7 @@ spec:
                   come from the metrics API.
                 properties:
                   prometheus:
-                    description: |-
-                      PrometheusSignals reads signals from one Prometheus server. An empty, NaN, stale or many-series
-                      answer counts as unknown, never as zero.
+                    description: Queries for request rate, latency and queues.
                     properties:
                       latency:
                         description: Latency in seconds, at the SLO's percentile.
@@ -203,12 +241,17 @@ spec:
                               description: Messages waiting.
                               maxLength: 4096
                               type: string
+                              x-kubernetes-validations:
+                              - message: write a query that gives the number of messages
+                                  waiting
+                                rule: self.trim() != ''
                             inFlight:
                               description: Messages taken but not yet acknowledged.
                                 While there are any, the last pod stays.
                               maxLength: 4096
                               type: string
                             name:
+                              description: Names the queue in conditions and decisions.
                               maxLength: 63
                               minLength: 1
                               type: string
@@ -230,6 +273,10 @@ spec:
                           Left out, the default one.
                         maxLength: 63
                         type: string
+                        x-kubernetes-validations:
+                        - message: write the name of a server in the controller's
+                            configuration, not a URL
+                          rule: '!self.contains(''://'')'
                     type: object
                 type: object
               slo:
@@ -240,9 +287,14 @@ spec:
                     default: 99%
                     description: The share of minutes in which the objectives must
                       hold, such as "99.5%".
+                    maxLength: 16
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a percentage of at least 1% and under 100%, such
+                        as "99%" or "99.9%"
+                      rule: self.matches('^[1-9][0-9]?([.][0-9]{1,6})?%$')
                   latency:
-                    description: LatencySLO bounds one percentile of request latency.
+                    description: A bound on request latency. It needs a latency signal.
                     properties:
                       percentile:
                         anyOf:
@@ -252,37 +304,84 @@ spec:
                         description: 'The percentile that the latency signal reports:
                           95, or in quotes "99.9".'
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a percentile of at least 1 and under 100,
+                            such as 95, or in quotes "99.9"
+                          rule: 'type(self) == int ? self >= 1 && self <= 99 : self.matches(''^[1-9][0-9]?([.][0-9]{1,6})?$'')'
                       target:
                         description: The latency that this percentile must stay under,
                           such as 250ms.
+                        maxLength: 32
                         type: string
+                        x-kubernetes-validations:
+                        - message: write a duration above zero with a unit of ms,
+                            s, m or h, such as 250ms
+                          rule: self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$')
+                            && duration(self) > duration('0s')
                     required:
                     - target
                     type: object
                   queueDelay:
                     description: The longest that a message may wait in a queue, such
-                      as 60s.
+                      as 60s. Without a queue signal it has no effect.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a duration above zero with a unit of ms, s, m
+                        or h, such as 60s
+                      rule: self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) > duration('0s')
                 type: object
               targetRef:
                 description: The workload to scale, in the policy's own namespace.
                 properties:
                   apiVersion:
                     default: apps/v1
+                    description: The workload's API group and version.
+                    maxLength: 317
                     type: string
+                    x-kubernetes-validations:
+                    - message: write the workload's API group and version, such as
+                        apps/v1
+                      rule: self.matches('^([a-z0-9][-a-z0-9.]*/)?v[0-9][a-z0-9]*$')
                   kind:
                     default: Deployment
+                    description: The workload's kind.
+                    maxLength: 63
                     type: string
+                    x-kubernetes-validations:
+                    - message: write the kind as in the workload's manifest, such
+                        as Deployment or StatefulSet
+                      rule: self.matches('^[A-Z][-A-Za-z0-9]*$')
                   name:
+                    description: The workload's name.
                     maxLength: 253
-                    minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: write the workload's name alone, in lower case, without
+                        its kind or namespace
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                 required:
                 - name
                 type: object
             required:
             - targetRef
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .slo.latency
+              message: 'a latency SLO needs a latency signal: set signals.prometheus.latency
+                to a query, or remove slo.latency'
+              rule: '!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue()
+                && self.signals.prometheus.latency.trim() != '''''
+            - fieldPath: .replicas.min
+              message: 'only a queue signal can wake a workload from zero: add signals.prometheus.queues,
+                or raise replicas.min to 1'
+              rule: self.?replicas.?min.orValue(1) != 0 || size(self.?signals.?prometheus.?queues.orValue([]))
+                > 0
+            - fieldPath: .pause.replicas
+              message: 'this policy does not manage replicas: set replicas.max, or
+                remove pause.replicas'
+              rule: '!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)'
           status:
             description: ScalingPolicyStatus says what Trimtab recommends and why.
               It is written only on material change.

@@ -1,0 +1,116 @@
+// Package policyfile reads ScalingPolicies and their checkpoints from files, for the commands that
+// run the optimizer without a cluster.
+package policyfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/textfile"
+)
+
+// maxFileBytes leaves room for a whole rendered chart around the policy.
+const maxFileBytes = 16 << 20
+
+// Read returns the policy with this name in a YAML or JSON file, or with no name the only one there.
+// It has the API server's defaults, and of its metadata only the name and namespace.
+//
+// It is validated as by the API server, but for what cannot matter without a cluster: it needs no
+// source for its signals, and may have fields that the CRD does not. Warnings are for the user.
+func Read(path, name string) (policy *v1alpha1.ScalingPolicy, warnings []string, err error) {
+	text, err := textfile.ReadFile(path, maxFileBytes)
+	if err != nil {
+		return nil, nil, err
+	}
+	objects, err := parseObjects(path, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := choose(path, objects, "ScalingPolicy", name)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := &reader{file: path, lines: map[string]int{"": found.node.Line}}
+	policy = r.decodePolicy(found)
+	if len(r.problems) == 0 {
+		setDefaults(&policy.Spec)
+		r.validate(&policy.Spec)
+	}
+	if len(r.problems) > 0 {
+		return nil, nil, r.err()
+	}
+	return policy, r.warnings, nil
+}
+
+// ReadCheckpoint returns the checkpoint in a file that holds either just that, or ScalingCheckpoints
+// as kubectl prints them. Of several it takes the named policy's. Whether the checkpoint is sound is
+// for optimizer.Restore to say, so text that is not a Kubernetes object is returned as it is.
+func ReadCheckpoint(path, policyName string) (string, error) {
+	text, err := textfile.ReadFile(path, maxFileBytes)
+	if err != nil {
+		return "", err
+	}
+	objects, _ := parseObjects(path, text)
+	if len(objects) == 0 {
+		return strings.TrimSpace(string(text)), nil
+	}
+	const kind = "ScalingCheckpoint"
+	if len(ofKind(objects, kind)) == 1 {
+		policyName = ""
+	}
+	found, err := choose(path, objects, kind, policyName)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", ErrNoCheckpoint, err)
+	}
+	return strings.TrimSpace(scalarAt(found.node, "state")), nil
+}
+
+// ErrNoCheckpoint marks a file of Kubernetes objects without the checkpoint: the wrong file, rather
+// than a damaged one.
+var ErrNoCheckpoint = errors.New("no checkpoint to start from")
+
+func ofKind(objects []object, kind string) []object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o object) bool {
+		return o.kind != kind || !strings.HasPrefix(o.apiVersion, v1alpha1.GroupVersion.Group+"/")
+	})
+}
+
+// choose takes a name as NAME or NAMESPACE/NAME.
+func choose(path string, objects []object, kind, name string) (object, error) {
+	candidates := ofKind(objects, kind)
+	if len(candidates) == 0 {
+		holds := "no Kubernetes object"
+		if len(objects) > 0 {
+			holds = "only " + list(objects)
+		}
+		return object{}, fmt.Errorf("%s: holds %s; it needs one with apiVersion: %s and kind: %s", path, holds, v1alpha1.GroupVersion, kind)
+	}
+	named := slices.DeleteFunc(slices.Clone(candidates), func(o object) bool {
+		return name != "" && name != o.name && name != o.namespace+"/"+o.name
+	})
+	switch len(named) {
+	case 0:
+		return object{}, fmt.Errorf("%s: holds no %s named %q, only %s", path, kind, name, list(candidates))
+	case 1:
+		return named[0], nil
+	default:
+		return object{}, fmt.Errorf("%s: holds %s; choose one with --name NAME or --name NAMESPACE/NAME", path, list(named))
+	}
+}
+
+// mostShown keeps a list of objects or problems short enough to read.
+const mostShown = 10
+
+func list(objects []object) string {
+	var names []string
+	for _, o := range objects[:min(len(objects), mostShown)] {
+		names = append(names, o.String())
+	}
+	if more := len(objects) - mostShown; more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return strings.Join(names, ", ")
+}
