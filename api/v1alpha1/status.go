@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // ScalingPolicyStatus says what Trimtab recommends and why. It is written only on material change.
@@ -19,6 +20,28 @@ type ScalingPolicyStatus struct {
 	Reason Reason `json:"reason,omitempty"`
 	// +optional
 	Recommendation *Recommendation `json:"recommendation,omitempty"`
+	// The size that Trimtab has given the pods, while it manages their size.
+	// +optional
+	Applied *AppliedSize `json:"applied,omitempty"`
+}
+
+// AppliedSize is Trimtab's own record of a size, from which it restores one that a deploy or a
+// rollback erased from the workload.
+type AppliedSize struct {
+	// The workload that was sized.
+	TargetUID types.UID `json:"targetUID"`
+	// The size asked of the pods.
+	// +listType=map
+	// +listMapKey=name
+	Containers []ContainerSize `json:"containers"`
+	// The size in the pod template.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Template []ContainerSize `json:"template,omitempty"`
+	// When Trimtab last wrote the pod template.
+	// +optional
+	LastRolloutTime *metav1.Time `json:"lastRolloutTime,omitempty"`
 }
 
 // Recommendation is the shape that Trimtab is steering toward, or in Recommend mode would.

@@ -59,6 +59,7 @@ func FromBuiltin(obj client.Object) *Workload {
 	w.Fields.Mergeable = true
 	w.Fields.Resources = resourcePaths(w.Fields.Template, &w.Template.Spec)
 	w.InPlace = inPlaceSize(&w.ObjectMeta)
+	w.RolloutInterrupts = w.RolloutInterrupts || !w.KeepsPods && w.HasReplicas() && w.Replicas+w.Surge == 1
 	return w
 }
 
@@ -75,6 +76,8 @@ func fromDeployment(d *appsv1.Deployment) *Workload {
 		return c.Type == appsv1.DeploymentProgressing
 	})
 	w.RollingOut = d.Spec.Paused || tracked && d.Status.Replicas > d.Status.UpdatedReplicas
+	w.Settled = d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == d.Status.UpdatedReplicas
+	w.RolloutInterrupts = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 	if rolling := d.Spec.Strategy.RollingUpdate; rolling != nil {
 		w.Surge = surge(rolling.MaxSurge, w.Replicas)
 	}
@@ -89,6 +92,7 @@ func fromStatefulSet(s *appsv1.StatefulSet) *Workload {
 		Template:   s.Spec.Template,
 		Selector:   selector(s.Spec.Selector),
 		RollingOut: !onDelete && s.Status.UpdateRevision != s.Status.CurrentRevision && s.Status.UpdatedReplicas < s.Status.Replicas,
+		Settled:    s.Status.ObservedGeneration == s.Generation && s.Status.UpdatedReplicas == s.Status.Replicas,
 		KeepsPods:  onDelete,
 		Fields:     Fields{Replicas: specReplicas, Template: specTemplate},
 	}
@@ -102,6 +106,7 @@ func fromDaemonSet(d *appsv1.DaemonSet) *Workload {
 		Template:   d.Spec.Template,
 		Selector:   selector(d.Spec.Selector),
 		RollingOut: !onDelete && d.Status.UpdatedNumberScheduled < d.Status.CurrentNumberScheduled,
+		Settled:    d.Status.ObservedGeneration == d.Generation && d.Status.UpdatedNumberScheduled == d.Status.CurrentNumberScheduled,
 		KeepsPods:  onDelete,
 		Fields:     Fields{Template: specTemplate},
 	}
@@ -149,5 +154,5 @@ func surge(maxSurge *intstr.IntOrString, replicas int32) int32 {
 	if err != nil {
 		return 0
 	}
-	return int32(pods) //nolint:gosec // A count of pods.
+	return int32(pods)
 }

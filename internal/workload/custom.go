@@ -85,7 +85,7 @@ func decode[T any](obj *unstructured.Unstructured, path Path, target *T) error {
 // leaves to its operator's defaults is taken from the pods.
 func (w *Workload) readDeclared(obj *unstructured.Unstructured) error {
 	if w.Fields.Replicas != nil {
-		w.Replicas = int32(len(w.LivePods())) //nolint:gosec // A count of pods.
+		w.Replicas = int32(len(w.LivePods()))
 		if err := decode(obj, w.Fields.Replicas, &w.Replicas); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func parsePath(text string) (Path, error) {
 func (p Path) String() string {
 	var text strings.Builder
 	for _, step := range p {
-		if _, err := strconv.Atoi(step); err == nil {
+		if isIndex(step) {
 			text.WriteString("[" + step + "]")
 		} else {
 			text.WriteString("." + step)
@@ -41,6 +41,20 @@ func (p Path) Pointer() string {
 	}
 	return text.String()
 }
+
+// ManagedKey gives the path within an entry of managedFields, as far as the first list.
+func (p Path) ManagedKey() Path {
+	key := make(Path, 0, len(p))
+	for _, step := range p {
+		if isIndex(step) {
+			break
+		}
+		key = append(key, "f:"+step)
+	}
+	return key
+}
+
+func isIndex(step string) bool { return step[0] >= '0' && step[0] <= '9' }
 
 // Child returns a longer path, leaving p as it is.
 func (p Path) Child(steps ...string) Path { return append(p[:len(p):len(p)], steps...) }
@@ -62,4 +76,23 @@ func (p Path) Find(value any) any {
 		}
 	}
 	return value
+}
+
+// Set puts a value at the path in decoded JSON. It makes missing objects on the way, but no list items.
+func (p Path) Set(object map[string]any, value any) error {
+	last := len(p) - 1
+	if p[:last].Find(object) == nil {
+		if isIndex(p[last]) {
+			return fmt.Errorf("%s does not exist", p)
+		}
+		if err := p[:last].Set(object, map[string]any{}); err != nil {
+			return err
+		}
+	}
+	parent, ok := p[:last].Find(object).(map[string]any)
+	if !ok {
+		return fmt.Errorf("%s does not exist", p)
+	}
+	parent[p[last]] = value
+	return nil
 }

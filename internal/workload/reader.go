@@ -8,6 +8,7 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +19,11 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 )
+
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
+// +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets;replicasets,verbs=list;watch
+// +kubebuilder:rbac:groups=batch,resources=cronjobs;jobs,verbs=list;watch
+// +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=get;list;watch
 
 // UnsupportedError says that a target exists but cannot be scaled as things are set up.
 type UnsupportedError struct{ Message string }
@@ -92,7 +98,7 @@ func (r *Reader) getCustom(ctx context.Context, gvk schema.GroupVersionKind, nam
 	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", w, err)
 	}
-	if err := decode(obj, Path{"metadata"}, &w.ObjectMeta); err != nil {
+	if err := w.Update(obj); err != nil {
 		return nil, err
 	}
 	w.InPlace = inPlaceSize(&w.ObjectMeta)
@@ -109,7 +115,7 @@ func (r *Reader) getCustom(ctx context.Context, gvk schema.GroupVersionKind, nam
 		return w, r.readRollout(ctx, w, obj)
 	}
 	if !w.HasReplicas() {
-		w.Replicas = int32(len(w.LivePods())) //nolint:gosec // A count of pods.
+		w.Replicas = int32(len(w.LivePods()))
 	}
 	return w, w.readDeclared(obj)
 }
@@ -145,4 +151,14 @@ func (o *Object) Stub() *unstructured.Unstructured {
 	stub.SetNamespace(o.Namespace)
 	stub.SetName(o.Name)
 	return stub
+}
+
+// Update replaces the metadata with that of a newer copy of the object.
+func (o *Object) Update(obj *unstructured.Unstructured) error {
+	var newer metav1.ObjectMeta
+	if err := decode(obj, Path{"metadata"}, &newer); err != nil {
+		return err
+	}
+	o.ObjectMeta = newer
+	return nil
 }

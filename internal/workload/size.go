@@ -2,9 +2,12 @@ package workload
 
 import (
 	"encoding/json"
+	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -86,6 +89,26 @@ func FindSize(sizes []v1alpha1.ContainerSize, name string) *v1alpha1.ContainerSi
 	return nil
 }
 
+// SameSize compares sizes by value and in order.
+func SameSize(a, b []v1alpha1.ContainerSize) bool {
+	return slices.EqualFunc(a, b, func(a, b v1alpha1.ContainerSize) bool {
+		return a.Name == b.Name && maps.EqualFunc(a.Requests, b.Requests, resource.Quantity.Equal) &&
+			maps.EqualFunc(a.Limits, b.Limits, resource.Quantity.Equal)
+	})
+}
+
+// Quantities converts from the optimizer's units, leaving out what is not set.
+func Quantities(amount optimizer.Resources) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	if amount.CPU > 0 {
+		list[corev1.ResourceCPU] = *resource.NewMilliQuantity(max(1, int64(math.Round(amount.CPU*1000))), resource.DecimalSI)
+	}
+	if amount.Memory > 0 {
+		list[corev1.ResourceMemory] = *resource.NewQuantity(amount.Memory, resource.BinarySI)
+	}
+	return list
+}
+
 // Amount converts quantities to the optimizer's units.
 func Amount(list corev1.ResourceList) optimizer.Resources {
 	return optimizer.Resources{CPU: float64(list.Cpu().MilliValue()) / 1000, Memory: list.Memory().Value()}
@@ -105,16 +128,16 @@ func inPlaceSize(meta *metav1.ObjectMeta) []v1alpha1.ContainerSize {
 	return record.Containers
 }
 
-// Holds says whether Trimtab is a manager of a field, or of anything under it. The path must not
-// lead into a list.
+// Holds says whether Trimtab is a manager of a field, or of anything under it. With no path it
+// says whether Trimtab holds anything at all.
 func Holds(meta *metav1.ObjectMeta, path Path) bool {
-	key := make(Path, len(path))
-	for i, step := range path {
-		key[i] = "f:" + step
-	}
 	return slices.ContainsFunc(meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		var fields map[string]any
-		return entry.Manager == FieldManager && entry.FieldsV1 != nil &&
-			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && key.Find(fields) != nil
+		return entry.Manager == FieldManager && Covers(&entry, path)
 	})
+}
+
+// Covers says whether an entry of managedFields has a field, or anything under it.
+func Covers(entry *metav1.ManagedFieldsEntry, path Path) bool {
+	var fields map[string]any
+	return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && path.ManagedKey().Find(fields) != nil
 }

@@ -32,6 +32,10 @@ type Workload struct {
 
 	// RollingOut says that the workload is between two templates, or that its rollouts are paused.
 	RollingOut bool
+	// Settled says that the kind's own controller reports every pod as made from this template.
+	Settled bool
+	// RolloutInterrupts says that a rollout leaves no pod serving for a while.
+	RolloutInterrupts bool
 	// Surge is how many pods a rollout adds to Replicas.
 	Surge int32
 	// Batch says that pods run to completion.

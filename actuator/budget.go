@@ -1,0 +1,87 @@
+package actuator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+// restartBudget decides which ready pods may restart for a resize. The API server checks disruption
+// budgets on evictions only.
+type restartBudget struct {
+	reader client.Reader
+	pods   []*corev1.Pod
+	size   []v1alpha1.ContainerSize
+	// taken are the pods allowed to restart in this pass.
+	taken []*corev1.Pod
+}
+
+// take returns nil if the pod may restart now, and then counts it as restarting.
+func (b *restartBudget) take(ctx context.Context, pod *corev1.Pod) *hindrance {
+	// A pod that is restarting already may change course.
+	if resizing(pod) {
+		return nil
+	}
+	// Even with no budget a tenth restart at a time, and a size with which they stay down goes no further.
+	down := b.count(labels.Everything(), func(p *corev1.Pod) bool {
+		return b.aboutToRestart(p) || !isReady(p) && p.Spec.NodeName != "" && podHas(p, b.size)
+	})
+	if down >= max(1, len(b.pods)/10) {
+		return &hindrance{v1alpha1.ReasonDisruptionBudget, "restarts for its size once the pods before it are ready."}
+	}
+
+	var budgets policyv1.PodDisruptionBudgetList
+	if err := b.reader.List(ctx, &budgets, client.InNamespace(pod.Namespace)); err != nil {
+		return &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("is not restarted, because disruption budgets cannot be read: %v", err)}
+	}
+	for i := range budgets.Items {
+		if budget := &budgets.Items[i]; !b.allows(budget, pod) {
+			return &hindrance{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("restarts for its size once PodDisruptionBudget %s allows it.", budget.Name)}
+		}
+	}
+	b.taken = append(b.taken, pod)
+	return nil
+}
+
+// allows corrects the budget's status for restarts that it has not seen yet.
+func (b *restartBudget) allows(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	if err != nil || !selector.Matches(labels.Set(pod.Labels)) {
+		return true
+	}
+	status := budget.Status
+	unseen := b.count(selector, b.aboutToRestart)
+	unready := b.count(selector, func(p *corev1.Pod) bool { return !isReady(p) })
+	healthy := min(int(status.CurrentHealthy), int(status.ExpectedPods)-unready) - unseen
+	return status.ObservedGeneration >= budget.Generation && int(status.DisruptionsAllowed) > unseen && healthy > int(status.DesiredHealthy)
+}
+
+func (b *restartBudget) aboutToRestart(pod *corev1.Pod) bool {
+	return isReady(pod) && (slices.Contains(b.taken, pod) || resizing(pod))
+}
+
+func (b *restartBudget) count(selector labels.Selector, matches func(*corev1.Pod) bool) int {
+	count := 0
+	for _, pod := range b.pods {
+		if selector.Matches(labels.Set(pod.Labels)) && matches(pod) {
+			count++
+		}
+	}
+	return count
+}
+
+func podHas(pod *corev1.Pod, sizes []v1alpha1.ContainerSize) bool {
+	return !slices.ContainsFunc(workload.Containers(&pod.Spec), func(c *corev1.Container) bool {
+		size := workload.FindSize(sizes, c.Name)
+		return size != nil && !workload.Has(c, size)
+	})
+}

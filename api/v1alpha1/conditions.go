@@ -1,0 +1,117 @@
+package v1alpha1
+
+// ConditionType names one of a ScalingPolicy's conditions.
+type ConditionType string
+
+const (
+	// ConditionReady is true while Trimtab does what the policy's mode asks.
+	ConditionReady ConditionType = "Ready"
+	// ConditionSignalsHealthy is false while a signal is unknown.
+	ConditionSignalsHealthy ConditionType = "SignalsHealthy"
+	// ConditionSLOMet says how the objectives stand. It is absent without any.
+	ConditionSLOMet ConditionType = "SLOMet"
+	// ConditionLimited is present, and true, while the workload gets less than its load asks for.
+	ConditionLimited ConditionType = "Limited"
+	// ConditionPaused is present, and true, while spec.pause is set.
+	ConditionPaused ConditionType = "Paused"
+	// ConditionConflict is present, and true, while something else scales the target or undoes Trimtab's changes.
+	ConditionConflict ConditionType = "Conflict"
+	// ConditionReleaseSafe is present, and false, while the next deploy would fail or undo Trimtab's changes.
+	ConditionReleaseSafe ConditionType = "ReleaseSafe"
+	// ConditionResized is present, and false, while a pod lacks the size decided on.
+	ConditionResized ConditionType = "Resized"
+	// ConditionTemplateCurrent is present, and false, while new pods are born with another size than the running ones have.
+	ConditionTemplateCurrent ConditionType = "TemplateCurrent"
+	// ConditionCheckpointHealthy is present, and false, while learned state cannot be restored or saved.
+	ConditionCheckpointHealthy ConditionType = "CheckpointHealthy"
+)
+
+// Reasons for ConditionReady.
+const (
+	// ReasonApplying means that decisions are written to the workload.
+	ReasonApplying Reason = "Applying"
+	// ReasonRecommending means that decisions are reported in status only, as the mode asks.
+	ReasonRecommending Reason = "Recommending"
+	// ReasonTargetNotFound means that the target or its kind does not exist.
+	ReasonTargetNotFound Reason = "TargetNotFound"
+	// ReasonTargetUnsupported means that the target offers no known way to scale it.
+	ReasonTargetUnsupported Reason = "TargetUnsupported"
+	// ReasonTargetUnreadable means that the API server refused or failed to show the target.
+	ReasonTargetUnreadable Reason = "TargetUnreadable"
+	// ReasonWriteFailed means that the API server refused or failed a write.
+	ReasonWriteFailed Reason = "WriteFailed"
+	// ReasonStopped means that the cluster-wide switch stops all writes.
+	ReasonStopped Reason = "Stopped"
+)
+
+// Reasons for ConditionSignalsHealthy and ConditionSLOMet, beside those that name a signal's fault.
+const (
+	// ReasonSignalsRead means that every signal is known.
+	ReasonSignalsRead Reason = "SignalsRead"
+	// ReasonNoQueueSignal means that slo.queueDelay is set but no queue is read.
+	ReasonNoQueueSignal Reason = "NoQueueSignal"
+	// ReasonSLOMet means that the objectives hold and the error budget is not spent.
+	ReasonSLOMet Reason = "Met"
+	// ReasonSLOBudgetSpent means that the objectives hold now, but compliance is under its target.
+	ReasonSLOBudgetSpent Reason = "BudgetSpent"
+	// ReasonSLOBreached means that an objective is being missed now.
+	ReasonSLOBreached Reason = "Breached"
+	// ReasonSLOUnknown means that the objectives' signal is unknown.
+	ReasonSLOUnknown Reason = "Unknown"
+)
+
+// Reasons for ConditionResized.
+const (
+	// ReasonWaitingForTurn means that the cluster has as many resizes or rollouts in flight as it allows.
+	ReasonWaitingForTurn Reason = "WaitingForTurn"
+	// ReasonResizeDeferred means that a pod's node has no room for the size now.
+	ReasonResizeDeferred Reason = "ResizeDeferred"
+	// ReasonResizeInfeasible means that a pod's node can never give the size.
+	ReasonResizeInfeasible Reason = "ResizeInfeasible"
+	// ReasonMemoryInUse means that a container uses too much for its memory limit to be lowered.
+	ReasonMemoryInUse Reason = "MemoryInUse"
+	// ReasonDisruptionBudget means that a resize which restarts a container waits for other pods to be ready.
+	ReasonDisruptionBudget Reason = "DisruptionBudget"
+	// ReasonNeedsRollout means that only a new pod can take the size.
+	ReasonNeedsRollout Reason = "NeedsRollout"
+	// ReasonResizeFailed means that the API server or the kubelet failed a resize, which is tried again.
+	ReasonResizeFailed Reason = "ResizeFailed"
+)
+
+// Reasons for ConditionTemplateCurrent.
+const (
+	// ReasonTemplateUpdateDue means that Trimtab will update the template if the gap lasts a day.
+	ReasonTemplateUpdateDue Reason = "TemplateUpdateDue"
+	// ReasonTemplateDeclared means that a deploy tool declares the template's size, which is to be changed there.
+	ReasonTemplateDeclared Reason = "TemplateDeclared"
+	// ReasonTemplateLeftAlone means that the policy or the workload rules out updating the template.
+	ReasonTemplateLeftAlone Reason = "TemplateLeftAlone"
+)
+
+// Reasons for ConditionCheckpointHealthy.
+const (
+	// ReasonCheckpointDamaged means that the checkpoint was unreadable, so the workload is being relearned.
+	ReasonCheckpointDamaged Reason = "CheckpointDamaged"
+	// ReasonCheckpointNewer means that a later release wrote the checkpoint, which is left as it is.
+	ReasonCheckpointNewer Reason = "CheckpointNewer"
+	// ReasonCheckpointUnavailable means that the API server refused or failed to load or store the checkpoint.
+	ReasonCheckpointUnavailable Reason = "CheckpointUnavailable"
+)
+
+// Reasons of events alone. Changes carry their decision's reason, and transitions their condition's.
+const (
+	// ReasonReplicasRestored puts back the count that another writer reset.
+	ReasonReplicasRestored Reason = "ReplicasRestored"
+	// ReasonSizeRestored puts back the in-place size that another writer erased or changed.
+	ReasonSizeRestored Reason = "SizeRestored"
+	// ReasonTemplateUpdated writes the running pods' size to the template.
+	ReasonTemplateUpdated Reason = "TemplateUpdated"
+	// ReasonHandedBack gives up the target's fields, with their values intact.
+	ReasonHandedBack Reason = "HandedBack"
+	// ReasonHandBackFailed lets a policy go although its target's fields could not be given up.
+	ReasonHandBackFailed Reason = "HandBackFailed"
+	// ReasonLearnedFromHistory reports that the target's past was read from Prometheus.
+	ReasonLearnedFromHistory Reason = "LearnedFromHistory"
+	// ReasonHistoryUnavailable reports that the target's past could not be read.
+	ReasonHistoryUnavailable Reason = "HistoryUnavailable"
+)

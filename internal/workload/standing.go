@@ -1,0 +1,135 @@
+package workload
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+)
+
+// Recall sets InPlace from Trimtab's own record where the annotation was erased or changed, or the
+// template was reset. A release that declares more than the recorded size gets what it declares.
+func (w *Workload) Recall(record *v1alpha1.AppliedSize) {
+	asked := w.InPlace
+	if asked == nil {
+		asked = record.Containers
+	}
+	template := w.TemplateSize()
+	sizes := w.TemplateSize()
+	for i := range sizes {
+		size, before := FindSize(asked, sizes[i].Name), FindSize(record.Template, sizes[i].Name)
+		if size == nil {
+			continue
+		}
+		sizes[i] = *size.DeepCopy()
+		for _, name := range Sized {
+			if before != nil && !(before.Requests[name].Equal(template[i].Requests[name]) && before.Limits[name].Equal(template[i].Limits[name])) {
+				rebase(&sizes[i], &template[i], name)
+			}
+		}
+	}
+	if w.InPlace != nil || !SameSize(sizes, template) {
+		w.InPlace = sizes
+	}
+}
+
+// rebase gives one resource the template's ratio of limit to request, and so its QoS class, while
+// lowering neither the request nor the memory limit.
+func rebase(size, template *v1alpha1.ContainerSize, name corev1.ResourceName) {
+	declared, declaredLimit := template.Requests[name], template.Limits[name]
+	request, limit := size.Requests[name], size.Limits[name]
+	if declared.Cmp(request) > 0 {
+		request = declared
+	}
+	switch {
+	case declaredLimit.IsZero() || declared.IsZero():
+		limit = declaredLimit
+	case name == corev1.ResourceCPU:
+		limit = *resource.NewMilliQuantity(request.MilliValue()*declaredLimit.MilliValue()/declared.MilliValue(), resource.DecimalSI)
+	default:
+		scaled := math.Ceil(float64(request.Value()) * (float64(declaredLimit.Value()) / float64(declared.Value())))
+		limit = *resource.NewQuantity(max(int64(scaled), limit.Value()), resource.BinarySI)
+		if declared.Equal(declaredLimit) {
+			request = limit
+		}
+	}
+	size.Requests, size.Limits = with(size.Requests, name, request), with(size.Limits, name, limit)
+}
+
+func with(list corev1.ResourceList, name corev1.ResourceName, amount resource.Quantity) corev1.ResourceList {
+	if amount.IsZero() {
+		delete(list, name)
+		return list
+	}
+	if list == nil {
+		list = corev1.ResourceList{}
+	}
+	list[name] = amount
+	return list
+}
+
+// Adopt sets InPlace to the size that most pods have, where a VPA or an earlier policy gave them
+// another than the template's. Between equally common sizes it takes the larger.
+func (w *Workload) Adopt() {
+	if w.InPlace != nil || !w.Settled {
+		return
+	}
+	template := w.TemplateSize()
+	type tally struct {
+		size []v1alpha1.ContainerSize
+		pods int
+	}
+	var tallies []tally
+	for _, pod := range w.LivePods() {
+		size := resizedFrom(template, pod)
+		if i := slices.IndexFunc(tallies, func(t tally) bool { return SameSize(t.size, size) }); i >= 0 {
+			tallies[i].pods++
+		} else {
+			tallies = append(tallies, tally{size, 1})
+		}
+	}
+	var best tally
+	for _, t := range tallies {
+		if t.pods > best.pods || t.pods == best.pods && Exceeds(t.size, best.size) {
+			best = t
+		}
+	}
+	if best.pods > 0 && !SameSize(best.size, template) {
+		w.InPlace = best.size
+	}
+}
+
+// resizedFrom returns the pod's size. Values that the template leaves out, and a LimitRange fills
+// in, are no sign of a resize.
+func resizedFrom(template []v1alpha1.ContainerSize, pod *corev1.Pod) []v1alpha1.ContainerSize {
+	sizes := slices.Clone(template)
+	for _, c := range Containers(&pod.Spec) {
+		if size := FindSize(sizes, c.Name); size != nil && !Has(c, size) {
+			*size = SizeOf(c)
+		}
+	}
+	return sizes
+}
+
+// Has says whether a container's spec has every value that the size sets.
+func Has(c *corev1.Container, size *v1alpha1.ContainerSize) bool {
+	for _, name := range Sized {
+		request, hasRequest := size.Requests[name]
+		limit, hasLimit := size.Limits[name]
+		if hasRequest && !request.Equal(c.Resources.Requests[name]) || hasLimit && !limit.Equal(c.Resources.Limits[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+// Exceeds says whether any container requests more of anything in a than in b.
+func Exceeds(a, b []v1alpha1.ContainerSize) bool {
+	return slices.ContainsFunc(a, func(size v1alpha1.ContainerSize) bool {
+		other := FindSize(b, size.Name)
+		return other != nil && (size.Requests.Cpu().Cmp(*other.Requests.Cpu()) > 0 || size.Requests.Memory().Cmp(*other.Requests.Memory()) > 0)
+	})
+}
