@@ -83,9 +83,6 @@ func (s *Server) rangeOnce(ctx context.Context, query string, span Span) (model.
 // the error ErrManySeries beside the values of the other steps.
 func (s *Server) Values(ctx context.Context, query v1alpha1.Query, span Span) ([]*float64, error) {
 	matrix, err := s.Range(ctx, string(query), span)
-	if errors.Is(err, ErrTooLarge) && span.Steps <= fewSteps {
-		return nil, ErrManySeries
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +102,3 @@ func (s *Server) Values(ctx context.Context, query v1alpha1.Query, span Span) ([
 	}
 	return values, err
 }
-
-// fewSteps is a span so short that an answer too large for it cannot be one series.
-const fewSteps = 16

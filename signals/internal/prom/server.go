@@ -26,8 +26,8 @@ import (
 const (
 	// maxInstantBytes is far more than one series needs, and little enough for hundreds at once.
 	maxInstantBytes = 256 << 10
-	// maxRangeBytes holds about 300,000 points.
-	maxRangeBytes = 8 << 20
+	// maxRangeBytes holds about 100,000 points.
+	maxRangeBytes = 4 << 20
 )
 
 // Servers are those of one configuration.
