@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Puts each named program into .cache/bin: a link to one that is installed and recent enough, else
-# conda-forge's build if micromamba is here, else its makers' own. Runs on macOS's bash 3.2 too.
+# conda-forge's build if micromamba is here, else its makers' own. Nothing is installed outside
+# .cache, and root is not needed. Runs on macOS's bash 3.2 too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 cache=$PWD/.cache
@@ -26,7 +27,7 @@ describe() {
   kubelet) oldest=1.33 package=kubernetes-node=$kubernetes ;;
   kubectl) oldest=1.33 package=kubernetes-client=$kubernetes ask="version --client" ;;
   helm) oldest=4.0 package=kubernetes-helm=$helm ask="version --short" ;;
-  prometheus | promtool) oldest=2.34 package=prometheus ;;
+  prometheus | promtool) oldest=2.42 package= ;; # conda-forge's is old, and has no promtool.
   golangci-lint) oldest=$golangci_lint newest=$golangci_lint package=golangci-lint=$golangci_lint ;;
   controller-gen) oldest=$controller_gen newest=$controller_gen package= ;;
   *) die "no recipe for '$1'; add one to $0" ;;
@@ -38,7 +39,12 @@ comparable() { echo "$1" | awk -F. '{ printf "%d", $1 * 1000000 + $2 * 1000 + $3
 usable() {
   local output pattern='[0-9]+\.[0-9]+(\.[0-9]+)?' version
   # shellcheck disable=SC2086 # $ask may be several words.
-  [[ -x $1 ]] && output=$("$1" $ask 2>&1) && [[ $output =~ $pattern ]] || return 1
+  [[ -x $1 ]] && output=$("$1" $ask 2>&1) || return 1
+  # conda-forge's golangci-lint does not know its version, but the record of its package does.
+  if [[ $output == *"version (devel)"* ]]; then
+    output=$(cd "$(dirname "$(readlink "$1" || echo "$1")")/../conda-meta" 2>/dev/null && echo "${1##*/}"-*.json) || return 1
+  fi
+  [[ $output =~ $pattern ]] || return 1
   version=$(comparable "${BASH_REMATCH[0]}")
   ((version >= $(comparable "$oldest") && version <= $(comparable "$newest")))
 }
@@ -61,6 +67,16 @@ from_conda() {
   say "installing $package from conda-forge"
   rm -rf "$cache/conda/${package%%=*}"
   micromamba create --yes --quiet --prefix "$cache/conda/${package%%=*}" --override-channels --channel conda-forge "$package" >&2
+}
+
+# Unpacks the distribution's Prometheus without installing it, which would also start a service.
+from_apt() {
+  local apt
+  [[ $1 == prom* ]] && command -v apt-get >/dev/null || return 1
+  say "unpacking $1 from the distribution's package"
+  apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$scratch/lists/partial"
+  (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" download "$1" && dpkg-deb --extract "$1"_*.deb . && mv usr/bin/prom* "$cache/fetched/")
 }
 
 # Downloads URL into the working directory, and checks it against the SHA-256 sums at SUMS_URL.
@@ -129,16 +145,15 @@ from_makers() {
 
 command -v go >/dev/null || die "Go is needed: https://go.dev/dl"
 mkdir -p "$bin" "$cache/fetched"
-scratch=
+scratch=$(mktemp -d)
 trap 'status=$?; rm -rf "$scratch"; ((status == 0)) || say "to use your own copy, put it on PATH or in KUBEBUILDER_ASSETS"' EXIT
 for name in "$@"; do
   describe "$name"
-  if usable "$bin/$name" || link "$name" || { from_conda && link "$name"; }; then
+  if usable "$bin/$name" || link "$name" || { { from_conda || from_apt "$name"; } && link "$name"; }; then
     continue
   fi
   # Outside the repository's module, but with the Go version that it selects.
-  scratch=$(mktemp -d)
-  (PATH=$(go env GOROOT)/bin:$PATH && cd "$scratch" && from_makers "$name")
-  rm -rf "$scratch"
+  mkdir "$scratch/$name"
+  (PATH=$(go env GOROOT)/bin:$PATH && cd "$scratch/$name" && from_makers "$name")
   link "$name" || die "found no $name of version $oldest that runs here"
 done
