@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/policyfile"
+	"github.com/trimtab-autoscaler/trimtab/internal/replay"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+type replayOptions struct{ policy, name, state, saveState string }
+
+func replayCommand() *cobra.Command {
+	var o replayOptions
+	cmd := &cobra.Command{
+		Use:   "replay --policy FILE",
+		Short: "Answer Observations on standard input with Decisions, without a cluster",
+		Long: `Reads one JSON Observation a line and answers each at once with one JSON Decision.
+Time comes only from the input. The policy's queries are not run and its mode is ignored.`,
+		Example: `  trimtab replay --policy policy.yaml < observations.jsonl
+
+  kubectl get scalingcheckpoint checkout -o yaml > state.yaml
+  trimtab replay --policy policy.yaml --state state.yaml < observations.jsonl`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.policy, "policy", "", "YAML or JSON `file` with the ScalingPolicy (required)")
+	flags.StringVar(&o.name, "name", "", "the policy's `name`, where the file holds several")
+	flags.StringVar(&o.state, "state", "", "start from the checkpoint in this `file`: one saved by --save-state, or a ScalingCheckpoint")
+	flags.StringVar(&o.saveState, "save-state", "", "write a checkpoint to this `file` once all input is answered")
+	cobra.CheckErr(cmd.MarkFlagRequired("policy"))
+	return cmd
+}
+
+func (o replayOptions) run(cmd *cobra.Command) error {
+	policy, warnings, err := policyfile.Read(o.policy, o.name)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "trimtab: warning:", warning)
+	}
+	state, err := o.restore(policy.Name, cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if err := o.checkSaveState(); err != nil {
+		return err
+	}
+
+	// A read of standard input cannot be cancelled, so an interrupt leaves it behind.
+	done := make(chan error, 1)
+	go func() { done <- replay.Run(&policy.Spec, state, cmd.InOrStdin(), cmd.OutOrStdout()) }()
+	select {
+	case <-cmd.Context().Done():
+		return errors.New("interrupted before the end of the input")
+	case err := <-done:
+		if err != nil || o.saveState == "" {
+			return err
+		}
+		return replaceFile(o.saveState, state.Save()+"\n")
+	}
+}
+
+func (o replayOptions) restore(policyName string, stderr io.Writer) (*optimizer.State, error) {
+	if o.state == "" {
+		return &optimizer.State{}, nil
+	}
+	// A file that is there but is not even text is one more damaged checkpoint.
+	checkpoint, readErr := policyfile.ReadCheckpoint(o.state, policyName)
+	if _, unopened := errors.AsType[*fs.PathError](readErr); unopened || errors.Is(readErr, policyfile.ErrNoCheckpoint) {
+		return nil, readErr
+	}
+	state, err := optimizer.Restore(checkpoint)
+	if errors.Is(err, optimizer.ErrNewerCheckpoint) && sameFile(o.state, o.saveState) {
+		return nil, fmt.Errorf("%s: %w; upgrade trimtab, or give --save-state another file", o.state, err)
+	}
+	if err != nil {
+		fmt.Fprintf(stderr, "trimtab: warning: %s: %v; going on with nothing learned, and shrinking nothing until it is relearned\n", o.state, err)
+	}
+	return state, nil
+}
+
+// checkSaveState finds a bad path before a long run rather than after it.
+func (o replayOptions) checkSaveState() error {
+	if o.saveState == "" {
+		return nil
+	}
+	if sameFile(o.policy, o.saveState) {
+		return usageError{errors.New("--save-state would overwrite the policy; give it another file")}
+	}
+	if info, err := os.Stat(o.saveState); err == nil && !info.Mode().IsRegular() {
+		return usageError{fmt.Errorf("--save-state: %s is not a regular file", o.saveState)}
+	}
+	probe, err := os.CreateTemp(filepath.Dir(o.saveState), ".trimtab-*")
+	if err != nil {
+		return fmt.Errorf("--save-state: cannot write in %s: %w", filepath.Dir(o.saveState), errors.Unwrap(err))
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// replaceFile leaves the old content whole if it fails.
+func replaceFile(path, text string) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".trimtab-*")
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package writers_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m, testenv.Options{}) }
+
+// space is one test's namespace, worked on with the tools that users have.
+type space struct {
+	*testing.T
+	*testenv.Cluster
+	name string
+}
+
+func newSpace(t *testing.T) space {
+	cluster := testenv.Shared(t)
+	return space{t, cluster, cluster.Namespace(t)}
+}
+
+func (s space) try(stdin, tool string, args ...string) (string, error) {
+	cmd := s.Command(s.T, tool, append([]string{"-n", s.name}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func (s space) run(stdin, tool string, args ...string) {
+	s.Helper()
+	if out, err := s.try(stdin, tool, args...); err != nil {
+		s.Fatalf("%s %v: %v\n%s", tool, args, err, out)
+	}
+}
+
+// paste runs the kubectl command that ends a message, in a shell as its reader would.
+func (s space) paste(message string) {
+	s.Helper()
+	start := strings.Index(message, "kubectl -n")
+	if start < 0 {
+		s.Fatalf("no command in %q", message)
+	}
+	kubectl := s.Command(s.T, "kubectl")
+	shell := exec.CommandContext(s.Context(), "sh", "-c", message[start:])
+	shell.Env = append(kubectl.Environ(), "PATH="+filepath.Dir(kubectl.Path))
+	if out, err := shell.CombinedOutput(); err != nil {
+		s.Fatalf("%s: %v\n%s", message[start:], err, out)
+	}
+}
