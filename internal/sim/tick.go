@@ -10,3 +10,6 @@ const (
 	tickSeconds    = float64(Tick / time.Second)
 	tickHours      = tickSeconds / 3600
 )
+
+// Ticks is the number of whole ticks in a duration.
+func Ticks(d time.Duration) int { return int(d / Tick) }

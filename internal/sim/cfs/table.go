@@ -1,0 +1,165 @@
+package cfs
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+const (
+	// A row's cores are a quarter of a doubling below the row before, from one core for each thread.
+	rowsPerDoubling = 4
+	rows            = 16 * rowsPerDoubling
+	// Column i is at utilisation 1-(1-i/columnScale)², which is finest where latency is steepest and
+	// ends at 99 %. Beyond that the caller carries a backlog.
+	columnScale = 32
+	columns     = 30
+
+	cellRequests  = 64000
+	batchRequests = 2000
+	// A cell's container starts afresh each minute: the queue that builds over longer is the caller's backlog.
+	episodeSeconds     = 60
+	episodeMinRequests = 1000
+	// A request this long spans so many periods that a quota acts as a share, which is far faster to simulate.
+	longRequest = 10 * Period
+)
+
+// Work describes the requests that a table is for. They arrive at random, as from a Service.
+type Work struct {
+	// Cost is the mean CPU time, and Spread the standard deviation over the mean.
+	Cost, Spread float64
+	Threads      int
+	Weighted     bool
+	// Tail is the share of requests beyond the percentile whose scatter is wanted, such as 0.05.
+	Tail float64
+}
+
+// Table holds latency distributions over a grid of cores and utilisation. Each is simulated when it
+// is first needed. It is safe for concurrent use.
+type Table struct {
+	work Work
+	// draws has gaps and costs with a mean of one. All cells use them, which keeps the table smooth.
+	draws []Request
+	cells [rows][columns]atomic.Pointer[cell]
+}
+
+type cell struct {
+	above survival
+	mean  float64
+	// scatter is the standard deviation of the percentile's logarithm between batches of requests.
+	scatter float64
+}
+
+var tables sync.Map
+
+// TableFor returns the process's one table for the work.
+func TableFor(work Work) *Table {
+	if t, ok := tables.Load(work); ok {
+		return t.(*Table)
+	}
+	rng := rand.New(rand.NewPCG(1, 1))
+	draws := make([]Request, cellRequests)
+	var sum Request
+	for i := range draws {
+		draws[i] = Request{At: rng.ExpFloat64(), Cost: DrawCost(rng, work.Spread)}
+		sum.At += draws[i].At
+		sum.Cost += draws[i].Cost
+	}
+	for i := range draws {
+		draws[i].At *= cellRequests / sum.At
+		draws[i].Cost *= cellRequests / sum.Cost
+	}
+	t, _ := tables.LoadOrStore(work, &Table{work: work, draws: draws})
+	return t.(*Table)
+}
+
+// Distribution is a blend of the four cells around a point of a table.
+type Distribution struct {
+	cells   [4]*cell
+	weights [4]float64
+}
+
+// At returns the latencies of a container whose requests have these cores and use this share of them.
+func (t *Table) At(cores, utilisation float64) Distribution {
+	y := min(max(math.Log(float64(t.work.Threads)/cores)*(rowsPerDoubling/math.Ln2), 0), rows-1)
+	x := min((1-math.Sqrt(max(1-utilisation, 0)))*columnScale, columns-1)
+	row, column := min(int(y), rows-2), min(int(x), columns-2)
+	y, x = y-float64(row), x-float64(column)
+	return Distribution{
+		cells:   [4]*cell{t.cell(row, column), t.cell(row, column+1), t.cell(row+1, column), t.cell(row+1, column+1)},
+		weights: [4]float64{(1 - y) * (1 - x), (1 - y) * x, y * (1 - x), y * x},
+	}
+}
+
+// Above is the share of requests that take longer than latency.
+func (d *Distribution) Above(latency float64) float64 {
+	bin, through := locate(latency)
+	var share float64
+	for i, c := range d.cells {
+		from, to := float64(c.above[bin]), float64(c.above[bin+1])
+		share += d.weights[i] * (from + through*(to-from))
+	}
+	return share
+}
+
+// Mean is the mean latency.
+func (d *Distribution) Mean() float64 {
+	var mean float64
+	for i, c := range d.cells {
+		mean += d.weights[i] * c.mean
+	}
+	return mean
+}
+
+// Scatter, over the root of a number of requests, is the standard deviation of the logarithm of the
+// percentile measured on them.
+func (d *Distribution) Scatter() float64 {
+	var scatter float64
+	for i, c := range d.cells {
+		scatter += d.weights[i] * c.scatter
+	}
+	return scatter * math.Sqrt(batchRequests)
+}
+
+func (t *Table) cell(row, column int) *cell {
+	if c := t.cells[row][column].Load(); c != nil {
+		return c
+	}
+	free := 1 - float64(column)/columnScale
+	c := t.simulate(float64(t.work.Threads)*math.Exp2(-float64(row)/rowsPerDoubling), max(1-free*free, 0.005))
+	t.cells[row][column].Store(c)
+	return c
+}
+
+type scratch struct {
+	requests  [cellRequests]Request
+	latencies [cellRequests]float64
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (t *Table) simulate(cores, utilisation float64) *cell {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	container := Container{Cores: cores, Threads: t.work.Threads, Weighted: t.work.Weighted || t.work.Cost > longRequest}
+	gap := t.work.Cost / (cores * utilisation)
+	episode := max(int(episodeSeconds/gap), episodeMinRequests)
+	for from := 0; from < cellRequests; from += episode {
+		to, at := min(from+episode, cellRequests), 0.0
+		for i := from; i < to; i++ {
+			at += t.draws[i].At * gap
+			s.requests[i] = Request{At: at, Cost: t.draws[i].Cost * t.work.Cost}
+		}
+		container.Serve(s.requests[from:to], s.latencies[from:to])
+	}
+
+	var percentiles [cellRequests / batchRequests]float64
+	for i := range percentiles {
+		batch := survivalOf(s.latencies[i*batchRequests:][:batchRequests])
+		percentiles[i] = math.Log(batch.exceededBy(t.work.Tail))
+	}
+	return &cell{above: survivalOf(s.latencies[:]), mean: stat.Mean(s.latencies[:], nil), scatter: stat.StdDev(percentiles[:], nil)}
+}

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/internal/trace"
+)
+
+const (
+	day = 24 * time.Hour
+	// meanCores is the mean CPU demand to which every published trace is scaled.
+	meanCores = 5
+)
+
+// benchCase is a case with what its policy adds to the default one.
+type benchCase struct {
+	sim.Case
+	arrivalRateKnown bool
+}
+
+func (c *benchCase) policy(resize v1alpha1.ResizeMode) *v1alpha1.ScalingPolicySpec {
+	policy := c.Policy()
+	policy.Resize = resize
+	if c.arrivalRateKnown {
+		policy.Signals.Prometheus.Queues[0].ArrivalRate = "arrival_rate"
+	}
+	return policy
+}
+
+func readLoad(folder, name, column string) (sim.Load, error) {
+	t, err := trace.ReadFile(filepath.Join(folder, name+".csv"), trace.Options{Column: column})
+	if err != nil {
+		return sim.Load{}, err
+	}
+	return sim.Load{Start: t.Start, Step: t.Step, Rates: t.Filled()}, nil
+}
+
+type traceFile struct{ name, file string }
+
+func publishedTraces() []traceFile {
+	return []traceFile{
+		{"nasa", "nasa-1995"}, {"worldcup", "worldcup-1998"}, {"alibaba", "alibaba-llm"},
+		{"crane", "crane-app"}, {"elb", "nab-aws-elb"}, {"onoff", "azure-functions-onoff"},
+	}
+}
+
+func readTraces(folder string, files []traceFile) (map[string]sim.Load, error) {
+	loads := map[string]sim.Load{}
+	for _, f := range files {
+		load, err := readLoad(folder, f.file, "")
+		if err != nil {
+			return nil, err
+		}
+		loads[f.name] = load
+	}
+	return loads, nil
+}
+
+func scaledCase(p sim.Profile, traceName string, load sim.Load, cores float64) benchCase {
+	return benchCase{Case: p.Case(p.Service.Name+"/"+traceName, load.ScaledToCores(cores, p.Service))}
+}
+
+// publishedCases puts every kind of service under every trace.
+func publishedCases(folder string) ([]benchCase, error) {
+	loads, err := readTraces(folder, publishedTraces())
+	if err != nil {
+		return nil, err
+	}
+	threaded, unlimited := sim.Threaded(), sim.Threaded()
+	threaded.Service.Release = &sim.Release{After: 4*day + 14*time.Hour, CostFactor: 1.2}
+	unlimited.Service.Name = "no-limits"
+
+	var cases []benchCase
+	for _, p := range []sim.Profile{threaded, sim.SlowStart(), sim.SingleThreaded(), unlimited, sim.Worker()} {
+		for _, f := range publishedTraces() {
+			c := scaledCase(p, f.name, loads[f.name], meanCores)
+			if p.Service.Name == unlimited.Service.Name {
+				c.Size.CPULimit = 0
+			}
+			cases = append(cases, c)
+		}
+	}
+	return cases, nil
+}
+
+// heldOutCases differ from the published ones in service, scale, SLO and cluster. A change that helps
+// only the published cases has been fitted to them.
+func heldOutCases(folder string) ([]benchCase, error) {
+	loads, err := readTraces(folder, append(publishedTraces(), traceFile{"spikes", "azure-functions-spikes"}))
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range sim.Scenarios() {
+		loads[s.Name] = s.Case(7).Load
+	}
+	backwards := loads["alibaba"]
+	backwards.Rates = slices.Clone(backwards.Rates)
+	slices.Reverse(backwards.Rates)
+	loads["alibaba-reversed"] = backwards
+
+	var cases []benchCase
+	add := func(p sim.Profile, name, traceName string, cores float64, change func(*sim.Profile)) *benchCase {
+		p.Service.Name = name
+		change(&p)
+		cases = append(cases, scaledCase(p, traceName, loads[traceName], cores))
+		return &cases[len(cases)-1]
+	}
+	same := func(*sim.Profile) {}
+	add(sim.Threaded(), "small", "daily", 0.6, same)
+	add(sim.SlowStart(), "large", "surge", 40, same)
+	add(sim.Threaded(), "light", "alibaba-reversed", 12, func(p *sim.Profile) {
+		p.Service.CPUPerRequest, p.Service.Wait, p.Service.Threads, p.Target = 2*time.Millisecond, 5*time.Millisecond, 4, 40*time.Millisecond
+		p.Service.MemoryPerRate /= 5
+	})
+	add(sim.Threaded(), "heavy", "crane", 8, func(p *sim.Profile) {
+		p.Service.CPUPerRequest, p.Service.CostSpread, p.Service.Threads, p.Target = 120*time.Millisecond, 0.5, 4, time.Second
+		p.Service.Startup, p.Service.MemoryPerRate = time.Minute, 40*sim.MiB
+	})
+	add(sim.Threaded(), "database-bound", "worldcup", 3, func(p *sim.Profile) { p.Service.Wait, p.Target = 180*time.Millisecond, 300*time.Millisecond })
+	add(sim.SingleThreaded(), "cheaper-release", "steady", 10, func(p *sim.Profile) {
+		p.Service.Release = &sim.Release{After: 3 * day, CostFactor: 0.6}
+	})
+	add(sim.Threaded(), "sidecar", "daily", 6, func(p *sim.Profile) {
+		p.Service.Sidecar = &sim.Sidecar{CPUPerRequest: time.Millisecond, IdleCPU: 0.01, Memory: 60 * sim.MiB,
+			Size: sim.Size{CPU: 0.3, CPULimit: 0.3, Memory: 128 * sim.MiB, MemoryLimit: 128 * sim.MiB}}
+	})
+	add(sim.Threaded(), "own-nodes", "surge", 15, same).Nodes.Boot = 90 * time.Second
+	add(sim.Threaded(), "p99", "nasa", 10, same).SLO = sim.SLO{Target: 400 * time.Millisecond, Percentile: 99, Compliance: 0.995}
+	add(sim.Worker(), "io-worker", "queue", 1, func(p *sim.Profile) {
+		p.Service.CPUPerRequest, p.Service.Wait, p.Target = 20*time.Millisecond, time.Second, 2*time.Minute
+	})
+	add(sim.Worker(), "metered-worker", "spikes", 0.1, func(p *sim.Profile) { p.Target = 3 * time.Minute }).arrivalRateKnown = true
+	return cases, nil
+}
+
+// usageCases replay recorded CPU and memory in each of two pods, the fewest that VPA acts on. The
+// pods start at the size that the machine was given.
+func usageCases(folder string) ([]benchCase, error) {
+	var cases []benchCase
+	for _, name := range []string{"bitbrains-vm1", "bitbrains-vm91"} {
+		var columns [4]sim.Load
+		for i, column := range []string{"cpu_cores", "memory_bytes", "cpu_cores_provisioned", "memory_bytes_provisioned"} {
+			var err error
+			if columns[i], err = readLoad(folder, name, column); err != nil {
+				return nil, fmt.Errorf("read %s: %w", column, err)
+			}
+		}
+		const pods = 2
+		service := sim.Service{Name: name, CPUPerRequest: time.Millisecond, Threads: 4, Startup: sim.Tick, Memory: 16 * sim.MiB}
+		load := columns[0].Scaled(pods / service.CPUPerRequest.Seconds())
+		load.Memory = columns[1].Rates
+		c := sim.NewCase("usage/"+name, service, load, time.Second)
+		memory := math.Ceil(columns[3].Peak())
+		c.Size = sim.Size{CPU: columns[2].Peak(), Memory: memory, MemoryLimit: memory}
+		c.Replicas, c.MinReplicas, c.MaxReplicas = pods, pods, pods
+		c.Nodes.CPU, c.Nodes.Memory = 32, 128*sim.GiB
+		cases = append(cases, benchCase{Case: c})
+	}
+	return cases, nil
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+)
+
+// dump writes a run's minutes to a file such as threaded.nasa.in-place.csv.
+func dump(folder, caseName string, result sim.Result) error {
+	var csv bytes.Buffer
+	csv.WriteString("time,load,replicas,ready,cpu,memory_mib,cpu_used,memory_used_mib,latency_seconds,backlog,broken,cost_per_hour,nodes,oom_kills,reason\n")
+	for _, m := range result.Minutes {
+		fmt.Fprintf(&csv, "%s,%.2f,%d,%d,%.3f,%.0f,%.3f,%.0f,%.4f,%.0f,%t,%.5f,%d,%d,%s\n",
+			m.Time.Format(time.RFC3339), m.Load, m.Replicas, m.Ready, m.CPU, m.Memory/sim.MiB, m.CPUUsed, m.MemoryUsed/sim.MiB,
+			m.Latency, m.Backlog, m.Broken, m.CostPerHour, m.Nodes, m.OOMKills, m.Reason)
+	}
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return err
+	}
+	name := strings.NewReplacer("/", ".", ", ", "-", " ", "-").Replace(strings.ToLower(caseName + "/" + result.Name))
+	return os.WriteFile(filepath.Join(folder, name+".csv"), csv.Bytes(), 0o600)
+}

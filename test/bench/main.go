@@ -1,0 +1,124 @@
+// Command bench measures Trimtab against its peers on public traces, prints the figures as Markdown,
+// and fails if a target is missed. See docs/benchmarks.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime"
+	"slices"
+)
+
+type options struct {
+	traces, usage, cache, dump string
+	filter                     *regexp.Regexp
+	seed                       uint64
+	jobs                       int
+	heldOut, brief             bool
+	mode                       string
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func run(ctx context.Context, args []string, out, progress io.Writer) int {
+	opts, err := parse(args, progress)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return 0
+	case err != nil:
+		_, _ = fmt.Fprintln(progress, "bench:", err)
+		return 2
+	}
+	if err := bench(ctx, opts, out, progress); err != nil {
+		_, _ = fmt.Fprintln(progress, "bench:", err)
+		return 1
+	}
+	return 0
+}
+
+func parse(args []string, errOut io.Writer) (options, error) {
+	opts := options{filter: regexp.MustCompile("")}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(errOut)
+	flags.StringVar(&opts.traces, "traces", "", "`folder` of request traces")
+	flags.StringVar(&opts.usage, "usage", "", "`folder` of CPU and memory recordings")
+	flags.StringVar(&opts.cache, "cache", ".cache/bench", "`folder` that keeps the peers' tuned settings")
+	flags.StringVar(&opts.dump, "dump", "", "write each run's minutes as CSV into this `folder`")
+	flags.Func("run", "only the cases whose names match this `regexp`, such as slow-start/, /nasa, usage/ or speed", func(s string) (err error) {
+		opts.filter, err = regexp.Compile(s)
+		return err
+	})
+	flags.StringVar(&opts.mode, "mode", "both", "how Trimtab resizes: in-place, rollout or both")
+	flags.Uint64Var(&opts.seed, "seed", 1, "seed of the simulation; each needs its own tuning")
+	flags.IntVar(&opts.jobs, "jobs", runtime.GOMAXPROCS(0), "cases to run at once")
+	flags.BoolVar(&opts.heldOut, "held-out", false, "run the held-out cases instead of the published ones")
+	flags.BoolVar(&opts.brief, "brief", false, "run only the peers that the costs are measured against")
+	if err := flags.Parse(args); err != nil {
+		return opts, err
+	}
+	switch {
+	case flags.NArg() > 0:
+		return opts, fmt.Errorf("unexpected argument %q: choose cases with -run", flags.Arg(0))
+	case opts.traces == "" || opts.usage == "" && !opts.heldOut:
+		return opts, errors.New("give the data's folders with -traces and -usage; docs/benchmarks.md says where it comes from")
+	case !slices.Contains([]string{"both", "in-place", "rollout"}, opts.mode):
+		return opts, fmt.Errorf("-mode is %q: it must be in-place, rollout or both", opts.mode)
+	case opts.jobs < 1:
+		return opts, errors.New("-jobs must be at least 1")
+	}
+	return opts, nil
+}
+
+func bench(ctx context.Context, opts options, out, progress io.Writer) error {
+	costCases, memoryCases, err := chooseCases(opts)
+	if err != nil {
+		return err
+	}
+	timed := !opts.heldOut && opts.filter.MatchString("speed")
+	if len(costCases)+len(memoryCases) == 0 && !timed {
+		return fmt.Errorf("no case matches -run %q", opts.filter)
+	}
+
+	r := report{modes: modesOf(opts.mode)}
+	if r.costs, err = runCases(ctx, costCases, opts, progress, measureCost); err != nil {
+		return err
+	}
+	if r.memory, err = runCases(ctx, memoryCases, opts, progress, measureMemory); err != nil {
+		return err
+	}
+	if timed {
+		if r.speed, err = measureSpeed(ctx); err != nil {
+			return err
+		}
+	}
+
+	targets := r.targets()
+	if _, err := io.WriteString(out, r.markdown(targets)); err != nil {
+		return err
+	}
+	if missed := slices.DeleteFunc(targets, func(t target) bool { return t.met }); len(missed) > 0 {
+		return fmt.Errorf("targets missed: %d", len(missed))
+	}
+	return nil
+}
+
+func chooseCases(opts options) (cost, memory []benchCase, err error) {
+	if opts.heldOut {
+		cost, err = heldOutCases(opts.traces)
+	} else if cost, err = publishedCases(opts.traces); err == nil {
+		memory, err = usageCases(opts.usage)
+	}
+	unwanted := func(c benchCase) bool { return !opts.filter.MatchString(c.Name) }
+	return slices.DeleteFunc(cost, unwanted), slices.DeleteFunc(memory, unwanted), err
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim/compare"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim/tune"
+)
+
+// mode is a way for Trimtab to resize, with the targets that differ by it.
+type mode struct {
+	name                 string
+	resize               v1alpha1.ResizeMode
+	mostCost, mostPerDay float64
+}
+
+func modesOf(choice string) []mode {
+	inPlace, rollout := mode{"in place", v1alpha1.ResizeInPlace, 0.90, 150}, mode{"rollouts", v1alpha1.ResizeRollout, 0.95, 1}
+	switch choice {
+	case "in-place":
+		return []mode{inPlace}
+	case "rollout":
+		return []mode{rollout}
+	}
+	return []mode{inPlace, rollout}
+}
+
+// outcome holds a case's results by the name of the peer, or of Trimtab's mode.
+type outcome struct {
+	name    string
+	results map[string]sim.Result
+}
+
+// reference is the cheaper of the tuned HPA and the tuned KEDA, among those that keep the SLO.
+func (o outcome) reference() sim.Result {
+	hpa, keda := o.results[compare.TunedHPA], o.results[compare.TunedKEDA]
+	if keda.KeptSLO && (!hpa.KeptSLO || keda.Cost < hpa.Cost) {
+		return keda
+	}
+	return hpa
+}
+
+type measurement func(context.Context, *benchCase, *sim.World, options) ([]sim.Result, error)
+
+func runCases(ctx context.Context, cases []benchCase, opts options, progress io.Writer, measure measurement) ([]outcome, error) {
+	outcomes := make([]outcome, len(cases))
+	var mu sync.Mutex
+	done := 0
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(opts.jobs)
+	for i, c := range cases {
+		group.Go(func() (err error) {
+			if outcomes[i], err = runCase(ctx, c, opts, measure); err != nil {
+				return fmt.Errorf("%s: %w", c.Name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			done++
+			_, err = fmt.Fprintf(progress, "%d/%d %s\n", done, len(cases), c.Name)
+			return err
+		})
+	}
+	return outcomes, group.Wait()
+}
+
+func runCase(ctx context.Context, c benchCase, opts options, measure measurement) (outcome, error) {
+	c.Seed = opts.seed
+	w, err := sim.NewWorld(c.Case)
+	if err != nil {
+		return outcome{}, err
+	}
+	results, err := measure(ctx, &c, w, opts)
+	if err != nil {
+		return outcome{}, err
+	}
+	o := outcome{name: c.Name, results: map[string]sim.Result{}}
+	for _, result := range results {
+		if opts.dump != "" {
+			if err := dump(opts.dump, c.Name, result); err != nil {
+				return outcome{}, err
+			}
+		}
+		result.Minutes = nil
+		o.results[result.Name] = result
+	}
+	return o, nil
+}
+
+func measureCost(ctx context.Context, c *benchCase, w *sim.World, opts options) ([]sim.Result, error) {
+	peers := compare.PeerNames()
+	if opts.brief {
+		peers = []string{compare.TunedHPA, compare.TunedKEDA, compare.SafeHPA}
+	}
+	return runAll(ctx, w, opts, peers, c.policy)
+}
+
+// measureMemory gives Trimtab what VPA has: no SLO, no signals and no say in the replicas.
+func measureMemory(ctx context.Context, _ *benchCase, w *sim.World, opts options) ([]sim.Result, error) {
+	return runAll(ctx, w, opts, []string{compare.VPA}, func(resize v1alpha1.ResizeMode) *v1alpha1.ScalingPolicySpec {
+		return &v1alpha1.ScalingPolicySpec{Mode: v1alpha1.ModeApply, Resize: resize}
+	})
+}
+
+func runAll(ctx context.Context, w *sim.World, opts options, peers []string, policy func(v1alpha1.ResizeMode) *v1alpha1.ScalingPolicySpec) ([]sim.Result, error) {
+	run := sim.RunOptions{Minutes: opts.dump != ""}
+	var results []sim.Result
+	for _, name := range peers {
+		result, err := compare.Peer(ctx, w, name, compare.Options{Effort: tune.Thorough, Cache: opts.cache}, run)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, result)
+	}
+	for _, m := range modesOf(opts.mode) {
+		result, err := w.Run(ctx, sim.Contender{Name: m.name, Autoscaler: &sim.Trimtab{Policy: policy(m.resize)}}, run)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}

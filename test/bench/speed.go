@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim/tune"
+)
+
+const speedPods = 100
+
+// speed has the times of single decisions, in ascending order.
+type speed struct{ trimtab, hpa []time.Duration }
+
+func quantile(sorted []time.Duration, share float64) time.Duration {
+	return sorted[int(share*float64(len(sorted)-1))]
+}
+
+// stopwatch times the steps that an autoscaler takes at speedPods pods or a few more, once it has learned for a day.
+type stopwatch struct {
+	sim.Autoscaler
+	times []time.Duration
+}
+
+func (s *stopwatch) Step(c *sim.Cluster) {
+	pods, start := len(c.Pods()), time.Now()
+	s.Autoscaler.Step(c)
+	if took := time.Since(start); c.Now() >= sim.Ticks(day) && pods >= speedPods && pods <= speedPods*5/4 {
+		s.times = append(s.times, took)
+	}
+}
+
+// measureSpeed runs a service whose daily cycle takes it from speedPods pods, its minimum, to well above.
+// The times include building the Observation.
+func measureSpeed(ctx context.Context) (*speed, error) {
+	profile := sim.SingleThreaded()
+	load := sim.Scenarios()[0].Case(1).Load
+	load.Rates = load.Rates[:2*day/load.Step]
+	c := benchCase{Case: profile.Case("speed", load.ScaledToCores(60, profile.Service))}
+	c.Replicas, c.MinReplicas = speedPods, speedPods
+	w, err := sim.NewWorld(c.Case)
+	if err != nil {
+		return nil, err
+	}
+	trimtab := stopwatch{Autoscaler: &sim.Trimtab{Policy: c.policy(v1alpha1.ResizeInPlace)}}
+	hpa := stopwatch{Autoscaler: tune.UsualHPA(&c.Case).Contender(&c.Case, "").Autoscaler}
+	for _, watch := range []*stopwatch{&trimtab, &hpa} {
+		if _, err := w.Run(ctx, sim.Contender{Autoscaler: watch}, sim.RunOptions{}); err != nil {
+			return nil, err
+		}
+		if len(watch.times) == 0 {
+			return nil, errors.New("no decision was taken at 100 pods, so none could be timed")
+		}
+		slices.Sort(watch.times)
+	}
+	return &speed{trimtab.times, hpa.times}, nil
+}
