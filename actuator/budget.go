@@ -33,7 +33,7 @@ func (b *restartBudget) take(ctx context.Context, pod *corev1.Pod) *hindrance {
 	}
 	// Even with no budget a tenth restart at a time, and a size with which they stay down goes no further.
 	down := b.count(labels.Everything(), func(p *corev1.Pod) bool {
-		return b.aboutToRestart(p) || !isReady(p) && p.Spec.NodeName != "" && podHas(p, b.size)
+		return b.aboutToRestart(p) || !isReady(p) && p.Spec.NodeName != "" && workload.PodHas(p, b.size)
 	})
 	if down >= max(1, len(b.pods)/10) {
 		return &hindrance{v1alpha1.ReasonDisruptionBudget, "restarts for its size once the pods before it are ready."}
@@ -77,11 +77,4 @@ func (b *restartBudget) count(selector labels.Selector, matches func(*corev1.Pod
 		}
 	}
 	return count
-}
-
-func podHas(pod *corev1.Pod, sizes []v1alpha1.ContainerSize) bool {
-	return !slices.ContainsFunc(workload.Containers(&pod.Spec), func(c *corev1.Container) bool {
-		size := workload.FindSize(sizes, c.Name)
-		return size != nil && !workload.Has(c, size)
-	})
 }

@@ -46,7 +46,8 @@ func Hold(policy *v1alpha1.ScalingPolicySpec, w *workload.Workload) Change {
 	}
 	if w.InPlace != nil && policy.Resize != v1alpha1.ResizeNever && !w.Fields.Opaque {
 		change.InPlace = w.Size()
-		if workload.SameSize(change.InPlace, w.TemplateSize()) && podsHave(w, change.InPlace) {
+		// Where the template is only inferred from a pod, it says nothing of the pods to come.
+		if w.Fields.Template != nil && workload.SameSize(change.InPlace, w.TemplateSize()) && w.PodsHave(change.InPlace) {
 			change.InPlace = nil
 		}
 	}
@@ -174,8 +175,4 @@ func differing(a, b []v1alpha1.ContainerSize) int {
 		}
 	}
 	return count
-}
-
-func podsHave(w *workload.Workload, sizes []v1alpha1.ContainerSize) bool {
-	return !slices.ContainsFunc(w.LivePods(), func(pod *corev1.Pod) bool { return !podHas(pod, sizes) })
 }

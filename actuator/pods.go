@@ -19,7 +19,8 @@ import (
 type Progress struct {
 	// InFlight says that a resize is under way, or waits only for its turn to restart.
 	InFlight bool
-	// Reason and Message say what keeps a pod from its size. They are empty where nothing does.
+	// Reason and Message say what keeps Pod from its size. They are empty where no pod is held up.
+	Pod     string
 	Reason  v1alpha1.Reason
 	Message string
 }
@@ -27,7 +28,7 @@ type Progress struct {
 // hinder keeps the first hindrance, unless a later one calls for a rollout.
 func (p *Progress) hinder(pod *corev1.Pod, h *hindrance) {
 	if h != nil && (p.Reason == "" || h.reason == v1alpha1.ReasonNeedsRollout && p.Reason != h.reason) {
-		p.Reason, p.Message = h.reason, fmt.Sprintf("Pod %s %s", pod.Name, h.predicate)
+		p.Pod, p.Reason, p.Message = pod.Name, h.reason, fmt.Sprintf("Pod %s %s", pod.Name, h.predicate)
 	}
 }
 

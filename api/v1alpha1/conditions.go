@@ -40,6 +40,8 @@ const (
 	ReasonTargetUnreadable Reason = "TargetUnreadable"
 	// ReasonWriteFailed means that the API server refused or failed a write.
 	ReasonWriteFailed Reason = "WriteFailed"
+	// ReasonCompetingAutoscalers means that another autoscaler has the same target, so Trimtab only recommends.
+	ReasonCompetingAutoscalers Reason = "CompetingAutoscalers"
 	// ReasonStopped means that the cluster-wide switch stops all writes.
 	ReasonStopped Reason = "Stopped"
 )

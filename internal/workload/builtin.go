@@ -79,7 +79,7 @@ func fromDeployment(d *appsv1.Deployment) *Workload {
 	w.Settled = d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == d.Status.UpdatedReplicas
 	w.RolloutInterrupts = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 	if rolling := d.Spec.Strategy.RollingUpdate; rolling != nil {
-		w.Surge = surge(rolling.MaxSurge, w.Replicas)
+		w.setSurge(rolling.MaxSurge, rolling.MaxUnavailable)
 	}
 	return w
 }
@@ -111,7 +111,7 @@ func fromDaemonSet(d *appsv1.DaemonSet) *Workload {
 		Fields:     Fields{Template: specTemplate},
 	}
 	if rolling := d.Spec.UpdateStrategy.RollingUpdate; rolling != nil && !onDelete {
-		w.Surge = surge(rolling.MaxSurge, w.Replicas)
+		w.setSurge(rolling.MaxSurge, rolling.MaxUnavailable)
 	}
 	return w
 }
@@ -149,10 +149,10 @@ func selector(s *metav1.LabelSelector) labels.Selector {
 	return parsed
 }
 
-func surge(maxSurge *intstr.IntOrString, replicas int32) int32 {
-	pods, err := intstr.GetScaledValueFromIntOrPercent(maxSurge, int(replicas), true)
-	if err != nil {
-		return 0
-	}
-	return int32(pods)
+// setSurge rounds as the workload controllers do: the surge up, the unavailable down. A value that
+// is absent or invalid counts as zero.
+func (w *Workload) setSurge(maxSurge, maxUnavailable *intstr.IntOrString) {
+	surge, _ := intstr.GetScaledValueFromIntOrPercent(maxSurge, int(w.Replicas), true)
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(maxUnavailable, int(w.Replicas), false)
+	w.Surge, w.MustSurge = int32(surge), surge > 0 && unavailable == 0
 }

@@ -139,7 +139,8 @@ func (r *Reader) collectPods(ctx context.Context, w *Workload, gvk schema.GroupV
 func (w *Workload) inherit(child *Workload) {
 	if child != nil {
 		w.RollingOut = w.RollingOut || child.RollingOut
-		w.Surge = max(w.Surge, child.Surge)
+		w.RolloutInterrupts = w.RolloutInterrupts || child.RolloutInterrupts
+		w.Surge, w.MustSurge = max(w.Surge, child.Surge), w.MustSurge || child.MustSurge
 	}
 }
 

@@ -25,6 +25,7 @@ type rolloutSpec struct {
 		BlueGreen *struct{} `json:"blueGreen"`
 		Canary    struct {
 			MaxSurge       *intstr.IntOrString `json:"maxSurge"`
+			MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
 			TrafficRouting *struct{}           `json:"trafficRouting"`
 		} `json:"canary"`
 	} `json:"strategy"`
@@ -45,10 +46,11 @@ func (r *Reader) readRollout(ctx context.Context, w *Workload, obj *unstructured
 	w.Replicas = ptr.Deref(spec.Replicas, 1)
 	w.Selector = selector(spec.Selector)
 	w.RollingOut = spec.Paused || status.StableRS != "" && status.StableRS != status.CurrentPodHash
-	w.Surge = surge(intstr.ValueOrDefault(spec.Strategy.Canary.MaxSurge, intstr.FromString("25%")), w.Replicas)
-	if spec.Strategy.BlueGreen != nil || spec.Strategy.Canary.TrafficRouting != nil {
+	canary, quarter := spec.Strategy.Canary, intstr.FromString("25%")
+	w.setSurge(intstr.ValueOrDefault(canary.MaxSurge, quarter), intstr.ValueOrDefault(canary.MaxUnavailable, quarter))
+	if spec.Strategy.BlueGreen != nil || canary.TrafficRouting != nil {
 		// The stable pods all stay until the new ones have taken over.
-		w.Surge = w.Replicas
+		w.Surge, w.MustSurge = w.Replicas, true
 	}
 
 	switch ref := spec.WorkloadRef; {

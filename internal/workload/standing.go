@@ -126,6 +126,19 @@ func Has(c *corev1.Container, size *v1alpha1.ContainerSize) bool {
 	return true
 }
 
+// PodHas says whether each of a pod's containers has its size, by the pod's spec.
+func PodHas(pod *corev1.Pod, sizes []v1alpha1.ContainerSize) bool {
+	return !slices.ContainsFunc(Containers(&pod.Spec), func(c *corev1.Container) bool {
+		size := FindSize(sizes, c.Name)
+		return size != nil && !Has(c, size)
+	})
+}
+
+// PodsHave says whether every live pod has the size, by its spec.
+func (w *Workload) PodsHave(sizes []v1alpha1.ContainerSize) bool {
+	return !slices.ContainsFunc(w.LivePods(), func(pod *corev1.Pod) bool { return !PodHas(pod, sizes) })
+}
+
 // Exceeds says whether any container requests more of anything in a than in b.
 func Exceeds(a, b []v1alpha1.ContainerSize) bool {
 	return slices.ContainsFunc(a, func(size v1alpha1.ContainerSize) bool {

@@ -38,6 +38,8 @@ type Workload struct {
 	RolloutInterrupts bool
 	// Surge is how many pods a rollout adds to Replicas.
 	Surge int32
+	// MustSurge says that a rollout may take no pod down before it has added one.
+	MustSurge bool
 	// Batch says that pods run to completion.
 	Batch bool
 	// KeepsPods says that a new template replaces no pod, as with OnDelete and CronJobs.

@@ -1,0 +1,175 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/actuator"
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+// acting is what a session remembers while it writes to its target.
+type acting struct {
+	// count is the replica count that Trimtab stands for, or nil. setCount says that it also wrote it.
+	count    *int32
+	setCount bool
+
+	progress actuator.Progress
+	// waiting is set while a decided size waits for its turn, failure while writes fail.
+	waiting, failure finding
+}
+
+func (p *pass) standBy() {
+	p.acting = acting{}
+	p.endTurns(client.ObjectKeyFromObject(p.policy))
+}
+
+// act makes the target match the fresh Decision if there is one, and else keeps the last one standing.
+func (p *pass) act(ctx context.Context) {
+	p.trackRollout()
+	// After a failure, only the next evaluation tries again.
+	if p.latest == nil || p.latest.of.uid != p.target.UID || p.failure.reason != "" && !p.fresh {
+		return
+	}
+	hold := actuator.Hold(&p.policy.Spec, p.target)
+	change, restored := hold, false
+	if count, reset := p.countToRestore(); reset {
+		// A Decision made on the reset count starts from the wrong place.
+		change.Replicas, restored = &count, true
+	} else if p.fresh {
+		change = p.takeTurn(actuator.Plan(p.situation()), hold)
+	}
+
+	switch err := p.write(ctx, change); {
+	case errors.Is(err, actuator.ErrStale):
+		p.dueBy(p.started.Add(leastGap))
+		return
+	case err != nil:
+		p.failure = finding{v1alpha1.ReasonWriteFailed, err.Error()}
+		p.retrySoon(p.Interval)
+		return
+	}
+	p.failure = finding{}
+	p.announce(change, restored)
+	p.remember(change)
+	// The guards on each pod go by the rules of the template that was observed.
+	if p.seen.matchesPods(p.target) && change.Template == nil || p.fresh && change.InPlace != nil {
+		p.progress = p.actuator.ResizePods(ctx, &p.policy.Spec, p.target, &p.latest.observation)
+		p.resizes.track(client.ObjectKeyFromObject(p.policy), p.progress.InFlight, p.now)
+	} else if change.Template != nil {
+		p.progress = actuator.Progress{}
+	}
+}
+
+func (p *pass) situation() actuator.Situation {
+	s := actuator.Situation{
+		Policy: &p.policy.Spec, Workload: p.target, Observation: &p.latest.observation, Decision: &p.latest.decision,
+		NeedsRollout: p.progress.Reason == v1alpha1.ReasonNeedsRollout,
+	}
+	if lag := meta.FindStatusCondition(p.status.Conditions, string(v1alpha1.ConditionTemplateCurrent)); lag != nil {
+		s.TemplateLagsSince = lag.LastTransitionTime.Time
+	}
+	return s
+}
+
+// countToRestore returns the count to put back if another writer has reset it. Zero, a change
+// during a pause and more replicas added by hand are all taken as meant.
+func (p *pass) countToRestore() (int32, bool) {
+	spec, live := &p.policy.Spec, p.target.Replicas
+	if p.count == nil || spec.Replicas == nil || live == 0 {
+		return 0, false
+	}
+	count := *p.count
+	if spec.Pause != nil && spec.Pause.Replicas != nil {
+		return count, count != live && count == *spec.Pause.Replicas
+	}
+	count = min(count, spec.Replicas.Max)
+	switch {
+	case count > live:
+		return count, spec.Pause == nil || spec.Pause.Direction == v1alpha1.PauseDown
+	case count < live:
+		lowerable := spec.Pause == nil || spec.Pause.Direction == v1alpha1.PauseUp
+		known := p.latest.generation == p.policy.Generation && p.latest.decision.Reason != v1alpha1.ReasonSignalUnknown
+		return count, lowerable && known && p.setCount && !scaledByHand(p.target)
+	}
+	return 0, false
+}
+
+func scaledByHand(w *workload.Workload) bool {
+	return w.Fields.Replicas == nil || slices.ContainsFunc(w.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "scale" && workload.Covers(&entry, w.Fields.Replicas)
+	})
+}
+
+// write applies the change, with the finalizer in place for as long as anything is held.
+func (p *pass) write(ctx context.Context, change actuator.Change) error {
+	w := p.target
+	if !w.Fields.Opaque && (change.Writes(w) || workload.Holds(&w.ObjectMeta, nil)) {
+		if err := p.markHeld(ctx, &p.policy.Spec.TargetRef); err != nil {
+			return err
+		}
+	}
+	after, err := p.actuator.Apply(ctx, w, change)
+	if after.ResourceVersion != w.ResourceVersion {
+		p.writtenVersion, p.written = after.ResourceVersion, time.Now()
+	}
+	if err != nil {
+		return err
+	}
+	if p.seen.matchesPods(w) {
+		p.seen.generation = after.Generation
+	}
+	if !workload.Holds(&after, nil) && p.held != nil && sameTarget(*p.held, p.ref) {
+		if err := p.markHeld(ctx, nil); err != nil {
+			p.log.Error(err, "The finalizer stays for now")
+		}
+	}
+	return nil
+}
+
+// remember brings the session, and this pass's view of the target, up to a change that was made.
+func (p *pass) remember(change actuator.Change) {
+	w := p.target
+	observed := p.seen.matchesPods(w)
+	template := w.TemplateSize()
+	size := w.Size()
+	if change.Template != nil {
+		size, template = change.Template, change.Template
+	}
+	if change.InPlace != nil {
+		size = change.InPlace
+	}
+	w.InPlace = change.InPlace
+	if observed {
+		p.seen.size = size
+	}
+
+	if change.Replicas == nil {
+		p.count, p.setCount = nil, false
+	} else if p.count == nil || *p.count != *change.Replicas {
+		p.count, p.setCount = change.Replicas, *change.Replicas != w.Replicas
+	}
+	if change.Replicas != nil && *change.Replicas != w.Replicas {
+		p.seen.replicas = *change.Replicas
+	}
+
+	p.sizing = p.sizing || p.fresh && p.managesSize()
+	if len(size) == 0 || p.applied == nil && change.InPlace == nil && change.Template == nil {
+		return
+	}
+	record := &v1alpha1.AppliedSize{TargetUID: w.UID, Containers: size}
+	record.Template = slices.DeleteFunc(slices.Clone(template), func(c v1alpha1.ContainerSize) bool { return w.Fields.Resources[c.Name] == nil })
+	if change.Template != nil {
+		record.LastRolloutTime = new(metav1.NewTime(p.now.Truncate(time.Second)))
+	} else if p.applied != nil {
+		record.LastRolloutTime = p.applied.LastRolloutTime
+	}
+	p.applied = record
+}

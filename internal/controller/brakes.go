@@ -1,0 +1,131 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/actuator"
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+const (
+	// stopSwitchName is the ConfigMap, in the controller's namespace, whose existence stops all writes.
+	stopSwitchName = "trimtab-stop"
+	// longestTurn is a Deployment's default progress deadline. What takes longer is stuck, and
+	// holds the others up no more.
+	longestTurn = 10 * time.Minute
+)
+
+// stopSwitch returns a message while the switch is on, and nothing while it is off.
+func (r *reconciler) stopSwitch(ctx context.Context) (string, error) {
+	var stop corev1.ConfigMap
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: stopSwitchName}, &stop); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	why := ""
+	if reason := stop.Data["reason"]; reason != "" {
+		why = fmt.Sprintf(" (%.200q)", reason)
+	}
+	return fmt.Sprintf("All writes to workloads and pods are stopped%s. To resume, run: kubectl -n %s delete configmap %s", why, r.Namespace, stopSwitchName), nil
+}
+
+// turns limits how many workloads are being changed at once.
+type turns struct {
+	limit int
+	mu    sync.Mutex
+	since map[client.ObjectKey]time.Time
+}
+
+// take gives a policy a turn if it has one already, if one is free, or if it must have one.
+func (t *turns) take(policy client.ObjectKey, now time.Time, must bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	others := 0
+	for holder, since := range t.since {
+		if now.Sub(since).Abs() >= longestTurn {
+			continue
+		}
+		if holder == policy {
+			return true
+		}
+		others++
+	}
+	if others >= t.limit && !must {
+		return false
+	}
+	t.begin(policy, now)
+	return true
+}
+
+// track records whether a policy's change is still in flight.
+func (t *turns) track(policy client.ObjectKey, inFlight bool, since time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, known := t.since[policy]; !inFlight {
+		delete(t.since, policy)
+	} else if !known {
+		t.begin(policy, since)
+	}
+}
+
+func (t *turns) begin(policy client.ObjectKey, since time.Time) {
+	if t.since == nil {
+		t.since = map[client.ObjectKey]time.Time{}
+	}
+	t.since[policy] = since
+}
+
+func (r *reconciler) endTurns(policy client.ObjectKey) {
+	r.resizes.track(policy, false, time.Time{})
+	r.rollouts.track(policy, false, time.Time{})
+}
+
+// trackRollout goes by the record in status, so that rollouts still count after a restart.
+func (p *pass) trackRollout() {
+	var since time.Time
+	if p.applied != nil && p.applied.LastRolloutTime != nil {
+		since = p.applied.LastRolloutTime.Time
+	}
+	w := p.target
+	inFlight := p.now.Sub(since) < longestTurn && !w.KeepsPods && (w.RollingOut || !w.PodsHave(w.Size()))
+	p.rollouts.track(client.ObjectKeyFromObject(p.policy), inFlight, since)
+}
+
+// takeTurn returns the change, or what is safe of it while its size waits. The cure for an OOM kill
+// and the withdrawal of a refused size never wait.
+func (p *pass) takeTurn(change, hold actuator.Change) actuator.Change {
+	key, reason := client.ObjectKeyFromObject(p.policy), p.latest.decision.Reason
+	must := reason == v1alpha1.ReasonOOMKilled || reason == v1alpha1.ReasonResizeRefused
+	const message = "The new size waits until fewer than %d workloads have a %s in flight. The controller's configuration sets that in limits.%s."
+	p.waiting = finding{}
+	switch {
+	case change.Template != nil && !p.target.KeepsPods:
+		if !p.rollouts.take(key, p.now, must) {
+			p.waiting = finding{v1alpha1.ReasonWaitingForTurn, fmt.Sprintf(message, p.rollouts.limit, "rollout", "maxRolloutsInFlight")}
+		}
+	case change.InPlace != nil && !workload.SameSize(change.InPlace, p.target.Size()):
+		if !p.resizes.take(key, p.now, must) {
+			p.waiting = finding{v1alpha1.ReasonWaitingForTurn, fmt.Sprintf(message, p.resizes.limit, "resize", "maxResizesInFlight")}
+		}
+	}
+	if p.waiting.reason == "" {
+		return change
+	}
+	return p.withoutSize(change, hold)
+}
+
+// withoutSize keeps a change's count, except for a fall that was paid for by larger pods.
+func (p *pass) withoutSize(change, hold actuator.Change) actuator.Change {
+	hold.Replicas = change.Replicas
+	size := p.target.Size()
+	if change.Replicas != nil && (workload.Exceeds(change.InPlace, size) || workload.Exceeds(change.Template, size)) {
+		hold.Replicas = new(max(*change.Replicas, min(p.target.Replicas, p.policy.Spec.Replicas.Max)))
+	}
+	return hold
+}

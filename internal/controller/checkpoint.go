@@ -1,0 +1,163 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+const (
+	// saveEvery is stretched by up to a quarter, so that policies that started together drift apart.
+	saveEvery = 20 * time.Minute
+	// saveRetry is the wait after a save that failed.
+	saveRetry = time.Minute
+	// shutdownSaveTimeout fits within a pod's default 30 seconds of grace.
+	shutdownSaveTimeout = 20 * time.Second
+)
+
+// learner holds what has been learned about one target, and keeps its checkpoint.
+type learner struct {
+	// checkpoint has the identity to save under, and no state.
+	checkpoint v1alpha1.ScalingCheckpoint
+	state      *optimizer.State
+	// writable says that the stored checkpoint has been read, and may be replaced.
+	writable bool
+	loaded   bool
+	// unsaved says that the state has seen an Observation since it was saved, and urgent one that must not be lost.
+	unsaved, urgent bool
+	saveAt          time.Time
+	// damage lasts until the checkpoint is replaced; outage until the API server answers.
+	damage, outage finding
+
+	history *history
+}
+
+func (p *pass) learnAndDecide(ctx context.Context, obs *optimizer.Observation) optimizer.Decision {
+	if p.learner == nil {
+		p.learner = newLearner(p.policy, p.now)
+	}
+	l := p.learner
+	if !l.loaded {
+		p.load(ctx)
+	}
+	p.followHistory(obs)
+	decision := p.decide(&p.policy.Spec, l.state, obs)
+	l.unsaved = true
+	if decision.SaveNow {
+		l.urgent, l.saveAt = true, p.now
+	}
+	return decision
+}
+
+func newLearner(policy *v1alpha1.ScalingPolicy, now time.Time) *learner {
+	return &learner{state: carefulState(), saveAt: nextSave(now), checkpoint: v1alpha1.ScalingCheckpoint{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ScalingCheckpoint"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: policy.Namespace, Name: policy.Name, OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ScalingPolicy", Name: policy.Name, UID: policy.UID},
+		}},
+		TargetRef: policy.Spec.TargetRef,
+	}}
+}
+
+// carefulState has learned nothing, and shrinks nothing until it has.
+func carefulState() *optimizer.State {
+	state, _ := optimizer.Restore("") // It fails, and gives just that.
+	return state
+}
+
+func nextSave(now time.Time) time.Time { return now.Add(saveEvery + rand.N(saveEvery/4)) }
+
+// load restores the checkpoint. Until that has been possible, scaling goes on with a careful state.
+func (p *pass) load(ctx context.Context) {
+	l := p.learner
+	var stored v1alpha1.ScalingCheckpoint
+	err := p.client.Get(ctx, client.ObjectKeyFromObject(p.policy), &stored)
+	if err != nil && !apierrors.IsNotFound(err) {
+		l.outage = finding{v1alpha1.ReasonCheckpointUnavailable, fmt.Sprintf("The checkpoint cannot be read, so nothing shrinks for now: %v", err)}
+		return
+	}
+	l.loaded, l.writable, l.outage = true, true, finding{}
+	blank := func() *optimizer.State { return &optimizer.State{} }
+	if err != nil || !sameTarget(stored.TargetRef, p.ref) {
+		l.state, l.history = blank(), &history{blank: blank}
+		return
+	}
+	switch l.state, err = optimizer.Restore(stored.State); {
+	case errors.Is(err, optimizer.ErrNewerCheckpoint):
+		l.writable = false
+		l.damage = finding{v1alpha1.ReasonCheckpointNewer, fmt.Sprintf(
+			"A later release wrote the checkpoint. It is left as it is, and what is learned now is not saved. Upgrade Trimtab, or run: kubectl -n %s delete scalingcheckpoint %s",
+			stored.Namespace, stored.Name)}
+	case err != nil:
+		l.damage = finding{v1alpha1.ReasonCheckpointDamaged, fmt.Sprintf("The workload is being relearned, and nothing shrinks meanwhile: %v", err)}
+	default:
+		return
+	}
+	l.history = &history{blank: carefulState}
+}
+
+func (p *pass) saveIfDue(ctx context.Context) {
+	l := p.learner
+	// The second test is for a clock that has jumped back.
+	if l == nil || p.now.Before(l.saveAt) && l.saveAt.Sub(p.now) < 2*saveEvery {
+		return
+	}
+	l.saveAt = nextSave(p.now)
+	if l.loaded && !l.writable && apierrors.IsNotFound(p.client.Get(ctx, client.ObjectKeyFromObject(p.policy), &v1alpha1.ScalingCheckpoint{})) {
+		l.writable = true
+	}
+	if err := l.save(ctx, p.client); err != nil {
+		l.saveAt = p.now.Add(saveRetry)
+		l.outage = finding{v1alpha1.ReasonCheckpointUnavailable, fmt.Sprintf("What is learned would be lost in a restart: %v", err)}
+	}
+}
+
+func (l *learner) save(ctx context.Context, c client.Client) error {
+	// With a checkpoint, the next start would not ask for the history that is still to come.
+	if !l.writable || !l.unsaved || l.history != nil && !l.urgent {
+		return nil
+	}
+	checkpoint := l.checkpoint
+	checkpoint.State = l.state.Save()
+	body, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&checkpoint)
+	if err == nil {
+		err = c.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: body}), client.ForceOwnership)
+	}
+	if err != nil {
+		return fmt.Errorf("save ScalingCheckpoint %s: %w", client.ObjectKeyFromObject(&checkpoint), err)
+	}
+	l.unsaved, l.urgent, l.damage, l.outage = false, false, finding{}, finding{}
+	return nil
+}
+
+func (r *reconciler) saveAll(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, shutdownSaveTimeout)
+	defer cancel()
+	var saves errgroup.Group
+	saves.SetLimit(workers)
+	for _, s := range r.sessions.list() {
+		saves.Go(func() error {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if s.learner == nil {
+				return nil
+			}
+			return s.learner.save(ctx, r.client)
+		})
+	}
+	if err := saves.Wait(); err != nil {
+		r.Logger.Error(err, "Some policies will resume from an earlier checkpoint")
+	}
+}

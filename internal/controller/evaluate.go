@@ -1,0 +1,105 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+	"github.com/trimtab-autoscaler/trimtab/signals"
+)
+
+// leastGap spaces the evaluations of a target that others keep changing.
+const leastGap = 500 * time.Millisecond
+
+// reading is one read of a policy's signals. It runs apart from the workers, so that a source that
+// hangs holds up neither other policies nor this one's restores and resizes.
+type reading struct {
+	// generation and of are the policy and the target that were read.
+	generation int64
+	of         outline
+
+	// done is closed once the fields below are set.
+	done        chan struct{}
+	observation optimizer.Observation
+	problems    []signals.Problem
+}
+
+// evaluation is a finished reading with its Decision.
+type evaluation struct {
+	*reading
+	decision optimizer.Decision
+}
+
+// outline is what a Decision depends on in a workload's spec.
+type outline struct {
+	uid        types.UID
+	generation int64
+	replicas   int32
+	size       []v1alpha1.ContainerSize
+	template   *corev1.PodTemplateSpec
+}
+
+func outlineOf(w *workload.Workload) outline {
+	return outline{w.UID, w.Generation, w.Replicas, w.Size(), new(w.Template)}
+}
+
+func (o *outline) matches(w *workload.Workload) bool {
+	return o.replicas == w.Replicas && o.matchesPods(w)
+}
+
+// matchesPods says that the workload still asks for the same kind of pod.
+func (o *outline) matchesPods(w *workload.Workload) bool {
+	return o.uid == w.UID && workload.SameSize(o.size, w.Size()) &&
+		(o.generation == w.Generation || equality.Semantic.DeepEqual(o.template, &w.Template))
+}
+
+// evaluate decides if a reading has finished, and starts one if one is due.
+func (p *pass) evaluate(ctx context.Context) {
+	if p.reading != nil {
+		select {
+		case <-p.reading.done:
+		default:
+			return
+		}
+		finished := p.reading
+		p.reading = nil
+		if finished.generation == p.policy.Generation && finished.of.matches(p.target) {
+			p.latest = &evaluation{finished, p.learnAndDecide(ctx, &finished.observation)}
+			p.seen, p.fresh = outlineOf(p.target), true
+			return
+		}
+		p.dueBy(p.started.Add(leastGap))
+	}
+	switch {
+	case p.latest != nil && p.latest.generation != p.policy.Generation:
+		p.due = time.Time{}
+	case p.latest == nil || !p.seen.matches(p.target):
+		p.dueBy(p.started.Add(leastGap))
+	default:
+		p.seen = outlineOf(p.target)
+	}
+	if !time.Now().Before(p.due) {
+		p.startReading()
+	}
+}
+
+func (p *pass) startReading() {
+	p.started = time.Now()
+	p.due = p.started.Add(p.Interval)
+	read := &reading{generation: p.policy.Generation, of: outlineOf(p.target), done: make(chan struct{})}
+	p.reading = read
+	ctx, now, policy, target := p.ctx, p.now, p.policy.DeepCopy(), *p.target
+	r := p.reconciler
+	r.background.Go(func() {
+		read.observation, read.problems = r.signals.Read(ctx, now, policy, &target)
+		close(read.done)
+		r.wake(client.ObjectKeyFromObject(policy))
+	})
+}

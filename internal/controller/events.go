@@ -1,0 +1,143 @@
+package controller
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/trimtab-autoscaler/trimtab/actuator"
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+// longestNote is the most bytes that the API server takes in an event.
+const longestNote = 1024
+
+// event is an action or a transition. Each is recorded on the policy and logged, and nothing else is.
+type event struct {
+	warning bool
+	action  string
+	finding
+}
+
+func (p *pass) emit(e event) {
+	kind := corev1.EventTypeNormal
+	if e.warning {
+		kind = corev1.EventTypeWarning
+	}
+	// The recorder folds events that differ in their note alone. The target's version sets them apart.
+	var related runtime.Object
+	if w := p.target; w != nil {
+		related = &corev1.ObjectReference{
+			APIVersion: w.GVK.GroupVersion().String(), Kind: w.GVK.Kind,
+			Namespace: w.Namespace, Name: w.Name, UID: w.UID, ResourceVersion: w.ResourceVersion,
+		}
+	}
+	p.recorder.Eventf(p.policy, related, kind, string(e.reason), e.action, "%s", shorten(e.message, longestNote))
+	p.log.Info(e.message, "reason", e.reason)
+}
+
+func shorten(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes-len("...")], "") + "..."
+}
+
+// announce reports a change that was just made to the target, which still shows what it had before.
+func (p *pass) announce(change actuator.Change, restored bool) {
+	w := p.target
+	size := w.Size()
+	var steps []string
+	if change.Replicas != nil && *change.Replicas != w.Replicas {
+		steps = append(steps, fmt.Sprintf("replicas %d to %d", w.Replicas, *change.Replicas))
+	}
+	if change.Template != nil && !workload.SameSize(change.Template, size) {
+		steps = append(steps, fmt.Sprintf("size %s to %s in the template", sizeText(size), sizeText(change.Template)))
+	} else if change.InPlace != nil && !workload.SameSize(change.InPlace, size) {
+		steps = append(steps, fmt.Sprintf("size %s to %s in place", sizeText(size), sizeText(change.InPlace)))
+	}
+	switch {
+	case restored:
+		p.emit(replicasRestored(w, *change.Replicas))
+	case len(steps) > 0:
+		p.emit(scaled(w, steps, p.latest.decision.Reason, p.latest.decision.Message))
+	case change.InPlace != nil && p.applied != nil && (actuator.Change{InPlace: change.InPlace}).Writes(w):
+		p.emit(sizeRestored(w))
+	}
+	if change.Template != nil && workload.SameSize(change.Template, size) {
+		p.emit(templateUpdated(w))
+	}
+}
+
+func scaled(w *workload.Workload, steps []string, reason v1alpha1.Reason, why string) event {
+	return event{action: "Scale", finding: finding{reason, strings.TrimSpace(fmt.Sprintf("%s: %s. %s", w, strings.Join(steps, ", "), why))}}
+}
+
+func replicasRestored(w *workload.Workload, count int32) event {
+	return event{action: "Restore", finding: finding{v1alpha1.ReasonReplicasRestored,
+		fmt.Sprintf("%s: replicas back to %d, after another writer set %d. To hold a count of your own, set spec.pause.replicas.", w, count, w.Replicas)}}
+}
+
+func sizeRestored(w *workload.Workload) event {
+	return event{action: "Restore", finding: finding{v1alpha1.ReasonSizeRestored,
+		fmt.Sprintf("%s: size %s kept in place, after another writer changed its annotation or template.", w, sizeText(w.Size()))}}
+}
+
+func templateUpdated(w *workload.Workload) event {
+	return event{action: "UpdateTemplate", finding: finding{v1alpha1.ReasonTemplateUpdated,
+		fmt.Sprintf("%s: template %s to %s, the size that its pods are given.", w, sizeText(w.TemplateSize()), sizeText(w.Size()))}}
+}
+
+func handedBack(ref v1alpha1.TargetRef) event {
+	return event{action: "HandBack", finding: finding{v1alpha1.ReasonHandedBack,
+		fmt.Sprintf("%s %s: fields handed back with their values intact.", workload.KindOf(ref).Kind, ref.Name)}}
+}
+
+func handBackFailed(err error) event {
+	return event{warning: true, action: "HandBack", finding: finding{v1alpha1.ReasonHandBackFailed,
+		fmt.Sprintf("The policy goes, but the field manager trimtab stays on its target; a server-side apply needs --force-conflicts once: %v", err)}}
+}
+
+func learnedFromHistory(period time.Duration) event {
+	return event{action: "Learn", finding: finding{v1alpha1.ReasonLearnedFromHistory,
+		fmt.Sprintf("Learned from %.1f hours of history in Prometheus.", period.Hours())}}
+}
+
+func historyUnavailable(err error) event {
+	return event{warning: true, action: "Learn", finding: finding{v1alpha1.ReasonHistoryUnavailable,
+		fmt.Sprintf("Learning from live signals alone, since the history could not be read: %v", err)}}
+}
+
+// transitions returns an event for each condition whose reason has changed, but none for one that
+// is healthy from the start, or whose reason another event gives.
+func transitions(before, after []metav1.Condition) []event {
+	var events []event
+	told := map[string]bool{}
+	for _, c := range after {
+		was := meta.FindStatusCondition(before, c.Type)
+		healthy := c.Status == metav1.ConditionTrue
+		var routine bool
+		switch v1alpha1.ConditionType(c.Type) {
+		case v1alpha1.ConditionLimited, v1alpha1.ConditionConflict:
+			healthy = false
+		case v1alpha1.ConditionSignalsHealthy:
+			routine = was == nil && healthy
+		case v1alpha1.ConditionSLOMet:
+			routine = c.Status == metav1.ConditionUnknown || healthy && (was == nil || was.Status == metav1.ConditionUnknown)
+		case v1alpha1.ConditionTemplateCurrent:
+			routine = true
+		default:
+		}
+		if !routine && !told[c.Reason] && (was == nil || was.Reason != c.Reason) {
+			told[c.Reason] = true
+			events = append(events, event{warning: !healthy, action: "Report", finding: finding{v1alpha1.Reason(c.Reason), c.Message}})
+		}
+	}
+	return events
+}

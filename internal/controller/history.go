@@ -1,0 +1,123 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+	"github.com/trimtab-autoscaler/trimtab/signals"
+)
+
+const (
+	// historyReaders is how many policies read their past at once. Each asks Prometheus for days of samples.
+	historyReaders = 2
+	historyRetry   = 2 * time.Minute
+	// mostBuffered is an hour of Observations at the default interval. A policy that has waited so
+	// long for its past goes on without.
+	mostBuffered = 240
+	// historyAttempts rides out a restart of Prometheus.
+	historyAttempts = 5
+)
+
+// history is a policy's wait for its past. Scaling goes on meanwhile from what is seen live.
+type history struct {
+	// blank returns the state to teach.
+	blank func() *optimizer.State
+	// live holds the Observations made during the wait, which the taught state then catches up on.
+	live     []*optimizer.Observation
+	attempts int
+	retryAt  time.Time
+	lesson   *lesson
+}
+
+// lesson is one attempt to read the past.
+type lesson struct {
+	cancel context.CancelFunc
+	// done is closed once the fields below are set.
+	done  chan struct{}
+	state *optimizer.State
+	since time.Time
+	err   error
+}
+
+// followHistory starts, retries or finishes learning from history. obs is the one about to be decided on.
+func (p *pass) followHistory(obs *optimizer.Observation) {
+	h := p.learner.history
+	if h == nil {
+		return
+	}
+	if h.lesson != nil {
+		select {
+		case <-h.lesson.done:
+			if p.finishLesson(h) {
+				p.learner.stopHistory()
+				return
+			}
+		default:
+		}
+	}
+	if len(h.live) == mostBuffered {
+		p.emit(historyUnavailable(errors.New("the server was too slow to give it")))
+		p.learner.stopHistory()
+		return
+	}
+	h.live = append(h.live, obs)
+	if h.lesson == nil && !p.now.Before(h.retryAt) {
+		p.startLesson(h)
+	}
+}
+
+func (p *pass) startLesson(h *history) {
+	ctx, cancel := context.WithCancel(p.ctx)
+	l := &lesson{cancel: cancel, done: make(chan struct{}), state: h.blank()}
+	h.lesson = l
+	h.attempts++
+	r, spec := p.reconciler, p.policy.Spec.DeepCopy()
+	request := signals.HistoryRequest{Namespace: p.policy.Namespace, Policy: spec, End: h.live[0].Time}
+	r.background.Go(func() {
+		defer close(l.done)
+		select {
+		case r.historyTurns <- struct{}{}:
+			defer func() { <-r.historyTurns }()
+		case <-ctx.Done():
+			l.err = ctx.Err()
+			return
+		}
+		_, l.err = r.signals.History().Read(ctx, request, func(past *optimizer.Observation) error {
+			if l.since.IsZero() {
+				l.since = past.Time
+			}
+			r.decide(spec, l.state, past)
+			return ctx.Err()
+		})
+	})
+}
+
+// finishLesson says whether the wait for history is over.
+func (p *pass) finishLesson(h *history) bool {
+	l := h.lesson
+	l.cancel()
+	h.lesson, h.retryAt = nil, p.now.Add(historyRetry)
+	switch {
+	case errors.Is(l.err, signals.ErrNoHistory):
+	case l.err != nil && h.attempts < historyAttempts:
+		return false
+	case l.err != nil:
+		p.emit(historyUnavailable(l.err))
+	default:
+		for _, obs := range h.live {
+			p.decide(&p.policy.Spec, l.state, obs)
+		}
+		p.learner.state, p.learner.saveAt = l.state, p.now
+		p.emit(learnedFromHistory(h.live[0].Time.Sub(l.since)))
+	}
+	return true
+}
+
+func (l *learner) stopHistory() {
+	if l.history != nil && l.history.lesson != nil {
+		l.history.lesson.cancel()
+	}
+	l.history = nil
+}

@@ -1,0 +1,84 @@
+package controller
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+const (
+	// materialCostChange is the share by which the same shape's cost must move to be reported.
+	materialCostChange = 0.05
+	// reasonSettlesAfter is how long a new reason for the same shape must last, where Decisions are
+	// not applied. Noise then tips one step after another for or against, with nothing to show for it.
+	reasonSettlesAfter = 2 * time.Minute
+)
+
+// recommend replaces the recommendation only on material change, since a Decision's message and
+// runner-up differ every time.
+func (p *pass) recommend(decision *optimizer.Decision) {
+	goal, old := shapeOf(&decision.Goal), p.status.Recommendation
+	if old != nil && p.status.ObservedGeneration == p.policy.Generation && sameShape(&old.Shape, &goal) && !p.reasonMoved(old.Reason, decision.Reason) {
+		return
+	}
+	p.newReasonSince = time.Time{}
+	p.status.Recommendation = &v1alpha1.Recommendation{
+		Shape: goal, Reason: decision.Reason, Message: shorten(decision.Message, longestMessage), Time: metav1.NewTime(p.now).Rfc3339Copy(),
+	}
+	if decision.NextBest != nil {
+		p.status.Recommendation.NextBest = new(shapeOf(decision.NextBest))
+	}
+}
+
+func (p *pass) reasonMoved(old, reason v1alpha1.Reason) bool {
+	switch {
+	case old == reason:
+		p.newReasonSince = time.Time{}
+		return false
+	case p.applies() || old == v1alpha1.ReasonSignalUnknown || reason == v1alpha1.ReasonSignalUnknown:
+		return true
+	case p.newReasonSince.IsZero():
+		p.newReasonSince = p.now
+	}
+	return p.now.Sub(p.newReasonSince).Abs() >= reasonSettlesAfter
+}
+
+func sameShape(a, b *v1alpha1.Shape) bool {
+	costA, _ := strconv.ParseFloat(a.CostPerHour, 64) // An absent cost is zero.
+	costB, _ := strconv.ParseFloat(b.CostPerHour, 64)
+	return a.Replicas == b.Replicas && workload.SameSize(a.Containers, b.Containers) && math.Abs(costA-costB) <= materialCostChange*costA
+}
+
+func shapeOf(shape *optimizer.Shape) v1alpha1.Shape {
+	out := v1alpha1.Shape{Replicas: shape.Replicas, CostPerHour: strconv.FormatFloat(shape.CostPerHour, 'f', 4, 64)}
+	for _, c := range shape.Containers {
+		out.Containers = append(out.Containers, v1alpha1.ContainerSize{Name: c.Name, Requests: workload.Quantities(c.Request), Limits: workload.Quantities(c.Limit)})
+	}
+	out.Size = sizeText(out.Containers)
+	return out
+}
+
+// sizeText gives one pod's requests, such as 500m/256Mi, with a dash for none.
+func sizeText(sizes []v1alpha1.ContainerSize) string {
+	var cpu, memory resource.Quantity
+	for _, size := range sizes {
+		cpu.Add(size.Requests[corev1.ResourceCPU])
+		memory.Add(size.Requests[corev1.ResourceMemory])
+	}
+	const mebibyte = 1 << 20
+	text := func(amount *resource.Quantity) string {
+		if amount.IsZero() {
+			return "-"
+		}
+		return amount.String()
+	}
+	return text(&cpu) + "/" + text(resource.NewQuantity((memory.Value()+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI))
+}

@@ -1,0 +1,176 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/trimtab-autoscaler/trimtab/actuator"
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+	"github.com/trimtab-autoscaler/trimtab/signals"
+)
+
+type reconciler struct {
+	Options
+
+	// lifetime ends when the controller stops. Work that outlasts a pass runs under it, in background.
+	lifetime   context.Context
+	background sync.WaitGroup
+	queue      workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+	client    client.Client
+	cache     cache.Cache
+	recorder  events.EventRecorder
+	workloads *workload.Reader
+	signals   *signals.Reader
+	rivals    *writers.Rivals
+	actuator  *actuator.Actuator
+
+	sessions          sessions
+	resizes, rollouts turns
+	historyTurns      chan struct{}
+}
+
+// pass is one look at one policy. Most passes only keep what was decided standing: they restore a
+// count that was reset, or resize a new pod. Once an interval, a pass also has a fresh Decision.
+type pass struct {
+	*reconciler
+	*session
+
+	now    time.Time
+	log    logr.Logger
+	policy *v1alpha1.ScalingPolicy
+	status *v1alpha1.ScalingPolicyStatus
+	target *workload.Workload
+	// rivalry is who else scales the target.
+	rivalry []writers.Rival
+	// stop is the stop switch's message while it is on.
+	stop string
+	// fresh says that the session's latest Decision was made in this pass.
+	fresh bool
+}
+
+// Reconcile never returns an error: failures go to the policy's status, and are retried within the
+// interval, where the work queue would back off for many minutes.
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	policy := &v1alpha1.ScalingPolicy{}
+	if err := r.client.Get(ctx, request.NamespacedName, policy); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.forget(request.NamespacedName)
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	s := r.sessions.open(r.lifetime, policy)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := &pass{reconciler: r, session: s, now: r.Clock.Now(), policy: s.newest(policy), log: r.Logger.WithValues("policy", request.String())}
+	p.status = p.policy.Status.DeepCopy()
+
+	var err error
+	if p.policy.DeletionTimestamp != nil {
+		err = p.finalize(ctx)
+	} else {
+		err = p.run(ctx)
+	}
+	if err != nil && r.lifetime.Err() == nil && err.Error() != s.lastError {
+		p.log.Error(err, "Trying again")
+	}
+	s.lastError = ""
+	if err != nil {
+		s.lastError = err.Error()
+		s.retrySoon(r.Interval)
+	}
+	return reconcile.Result{RequeueAfter: s.untilDue(r.Interval)}, nil
+}
+
+func (p *pass) run(ctx context.Context) (err error) {
+	if p.stop, err = p.stopSwitch(ctx); err != nil {
+		return err
+	}
+	if p.rivalry, err = p.rivals.Of(ctx, p.policy); err != nil {
+		return err
+	}
+	// A target that cannot be handed back now delays nothing else.
+	handBackErr := p.handBackIfLeft(ctx)
+
+	p.retarget()
+	if p.target, err = p.workloads.Get(ctx, p.policy.Namespace, p.policy.Spec.TargetRef); err != nil {
+		// What was learned stays, in memory and in the checkpoint.
+		p.loseTarget(p.Interval)
+		p.endTurns(client.ObjectKeyFromObject(p.policy))
+		p.reportTargetError(targetFailure(err))
+		p.saveIfDue(ctx)
+		return errors.Join(handBackErr, p.writeStatus(ctx))
+	}
+	if p.awaitsOwnWrite(p.target) {
+		return handBackErr
+	}
+	p.resolveSize()
+	p.evaluate(ctx)
+	if p.applies() {
+		p.act(ctx)
+	} else {
+		p.standBy()
+	}
+	p.saveIfDue(ctx)
+	if p.latest == nil || p.latest.generation != p.policy.Generation {
+		return handBackErr
+	}
+	p.report()
+	return errors.Join(handBackErr, p.writeStatus(ctx))
+}
+
+// inCharge says that the target is this policy's to write, if only the stop switch allows it.
+func (p *pass) inCharge() bool {
+	return p.policy.Spec.Mode == v1alpha1.ModeApply && len(p.rivalry) == 0
+}
+
+func (p *pass) applies() bool { return p.inCharge() && p.stop == "" }
+
+func (p *pass) managesSize() bool {
+	return p.inCharge() && p.policy.Spec.Resize != v1alpha1.ResizeNever
+}
+
+// resolveSize settles which size the target asks for, before anything is observed or decided.
+func (p *pass) resolveSize() {
+	if p.applied != nil && p.applied.TargetUID != p.target.UID || !p.managesSize() {
+		p.applied, p.sizing = nil, false
+	}
+	switch {
+	case p.applied != nil && p.policy.Spec.Resize != v1alpha1.ResizeRollout:
+		p.target.Recall(p.applied)
+	case p.applied == nil && !p.sizing:
+		p.target.Adopt()
+	}
+}
+
+func targetFailure(err error) finding {
+	var unsupported *workload.UnsupportedError
+	switch {
+	case errors.As(err, &unsupported):
+		return finding{v1alpha1.ReasonTargetUnsupported, unsupported.Message + "."}
+	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
+		return finding{v1alpha1.ReasonTargetNotFound, fmt.Sprintf("Create the target in this namespace, or correct spec.targetRef: %v", err)}
+	case apierrors.IsForbidden(err):
+		return finding{v1alpha1.ReasonTargetUnreadable, fmt.Sprintf("Let the controller get, list, watch and patch this kind: %v", err)}
+	}
+	return finding{v1alpha1.ReasonTargetUnreadable, err.Error()}
+}
+
+func (r *reconciler) forget(key client.ObjectKey) {
+	r.sessions.close(key)
+	r.endTurns(key)
+}

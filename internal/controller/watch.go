@@ -1,0 +1,89 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+const targetIndex = "target"
+
+func targetKey(kind schema.GroupKind, name string) string { return kind.String() + "/" + name }
+
+func indexByTarget(obj client.Object) []string {
+	policy, ok := obj.(*v1alpha1.ScalingPolicy)
+	if !ok {
+		return nil
+	}
+	return []string{targetKey(workload.KindOf(policy.Spec.TargetRef).GroupKind(), policy.Spec.TargetRef.Name)}
+}
+
+// watch wakes a policy when its target or one of its pods changes, and all when the stop switch does.
+func (r *reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	r.queue = queue
+	wakeTarget := func(namespace string, kind schema.GroupKind, name string) {
+		r.wakeAll(ctx, client.InNamespace(namespace), client.MatchingFields{targetIndex: targetKey(kind, name)})
+	}
+	for obj, changed := range map[client.Object]func(client.Object){
+		&corev1.ConfigMap{}: func(client.Object) { r.wakeAll(ctx) },
+		&corev1.Pod{}: func(pod client.Object) {
+			for _, owner := range r.workloads.Owners(ctx, pod) {
+				wakeTarget(pod.GetNamespace(), schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), owner.Name)
+			}
+		},
+	} {
+		informer, err := r.cache.GetInformer(ctx, obj)
+		if err == nil {
+			_, err = informer.AddEventHandler(onChange(changed))
+		}
+		if err != nil {
+			return fmt.Errorf("watch %T: %w", obj, err)
+		}
+	}
+	return r.workloads.Watch(ctx, func(kind schema.GroupKind) toolscache.ResourceEventHandler {
+		return onChange(func(target client.Object) { wakeTarget(target.GetNamespace(), kind, target.GetName()) })
+	})
+}
+
+func onChange(changed func(client.Object)) toolscache.ResourceEventHandler {
+	notify := func(item any) {
+		if lost, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+			item = lost.Obj
+		}
+		if obj, ok := item.(client.Object); ok {
+			changed(obj)
+		}
+	}
+	return toolscache.ResourceEventHandlerDetailedFuncs{
+		// At the start every policy is queued anyway.
+		AddFunc: func(item any, atStart bool) {
+			if !atStart {
+				notify(item)
+			}
+		},
+		UpdateFunc: func(_, item any) { notify(item) },
+		DeleteFunc: notify,
+	}
+}
+
+func (r *reconciler) wakeAll(ctx context.Context, which ...client.ListOption) {
+	var policies v1alpha1.ScalingPolicyList
+	// This fails only while the cache starts or stops, and each policy has a timer of its own.
+	_ = r.cache.List(ctx, &policies, append(which, client.UnsafeDisableDeepCopy)...)
+	for i := range policies.Items {
+		r.wake(client.ObjectKeyFromObject(&policies.Items[i]))
+	}
+}
+
+func (r *reconciler) wake(policy client.ObjectKey) {
+	r.queue.Add(reconcile.Request{NamespacedName: policy})
+}
