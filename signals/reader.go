@@ -19,14 +19,24 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/failure"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/podstate"
+	"github.com/trimtab-autoscaler/trimtab/signals/internal/rules"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/usage"
 )
 
-const podMetricsSignal = "pod metrics"
+// +kubebuilder:rbac:groups=metrics.k8s.io,resources=pods,verbs=list
+// +kubebuilder:rbac:groups="",resources=nodes;limitranges;resourcequotas;services,verbs=list;watch
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=events,verbs=list
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=cluster-autoscaler-status,verbs=get
+
+const (
+	podMetricsSignal = "pod metrics"
+	rulesSignal      = "cluster rules"
+)
 
 // Reader observes live workloads. One serves every policy, and is safe for concurrent use.
 type Reader struct {
-	cache   client.Reader
+	rules   *rules.Reader
 	usage   *usage.Reader
 	history *History
 }
@@ -38,11 +48,18 @@ func NewReader(cache client.Reader, api *rest.Config, cfg *config.Config) (*Read
 	if err != nil {
 		return nil, err
 	}
+	// Sharing bounds the rate of reads already, and they must not queue behind the controller's writes.
+	api = rest.CopyConfig(api)
+	api.QPS, api.RateLimiter = -1, nil
+	cluster, err := rules.NewReader(cache, api, cfg.Nodes)
+	if err != nil {
+		return nil, err
+	}
 	metrics, err := usage.NewReader(api)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{cache: cache, usage: metrics, history: history}, nil
+	return &Reader{rules: cluster, usage: metrics, history: history}, nil
 }
 
 // History reads the past from the same servers.
@@ -52,17 +69,22 @@ func (r *Reader) History() *History { return r.history }
 // slowest one's timeout, and hardly at all for one that is known to hang. Problems come in a fixed order.
 func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) (optimizer.Observation, []Problem) {
 	obs := optimizer.Observation{Time: now, Replicas: w.Replicas, RollingOut: w.RollingOut, Price: r.history.price}
-	for _, size := range w.Size() {
-		obs.Containers = append(obs.Containers, optimizer.Container{Name: size.Name, Request: workload.Amount(size.Requests), Limit: workload.Amount(size.Limits)})
-	}
 
 	// Each of these fills fields of its own.
-	var podProblems, queryProblems []Problem
+	var problems, queryProblems []Problem
+	var cluster *rules.Cluster
 	var running sync.WaitGroup
 	running.Go(func() { queryProblems = r.readQueries(ctx, policy, now, &obs) })
-	obs.Pods, podProblems = r.readPods(ctx, now, w.Namespace, w.LivePods())
+	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
+	obs.Pods, problems = r.readPods(ctx, now, w.Namespace, w.LivePods())
 	running.Wait()
-	return obs, slices.Concat(podProblems, queryProblems)
+
+	cluster.Apply(&obs, w, policy.Spec.Resize)
+	problems = append(problems, queryProblems...)
+	for _, err := range cluster.Failures {
+		problems = append(problems, newProblem(rulesSignal, err))
+	}
+	return obs, problems
 }
 
 func (r *Reader) readPods(ctx context.Context, now time.Time, namespace string, pods []*corev1.Pod) ([]optimizer.Pod, []Problem) {

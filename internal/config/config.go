@@ -38,8 +38,15 @@ type Config struct {
 	Prometheus Prometheus `yaml:"prometheus"`
 	Prices     Prices     `yaml:"prices"`
 	Limits     Limits     `yaml:"limits"`
+	Nodes      Nodes      `yaml:"nodes"`
 	// CustomKinds declares where operators' own resources keep their replicas and sizes.
 	CustomKinds []workload.CustomKind `yaml:"customKinds"`
+}
+
+// Nodes says what cannot be seen from the nodes themselves.
+type Nodes struct {
+	// Autoscaled says that nodes are added for pods that do not fit. Nil leaves it to be detected.
+	Autoscaled *bool `yaml:"autoscaled"`
 }
 
 // Limits bound how many workloads change size at once, across the cluster.

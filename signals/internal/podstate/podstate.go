@@ -83,9 +83,14 @@ func heldResize(pod *corev1.Pod) optimizer.HeldResize {
 	return ""
 }
 
-func waiting(now time.Time, pod *corev1.Pod) optimizer.PodWait {
+// Unschedulable says that the scheduler has tried the pod and found no node for it.
+func Unschedulable(pod *corev1.Pod) bool {
 	scheduled := condition(pod, corev1.PodScheduled)
-	if pod.Spec.NodeName == "" && scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable {
+	return pod.Spec.NodeName == "" && scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
+}
+
+func waiting(now time.Time, pod *corev1.Pod) optimizer.PodWait {
+	if Unschedulable(pod) {
 		return optimizer.WaitUnschedulable
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
@@ -43,41 +42,21 @@ type Samples map[string]Sample
 // and go while it runs.
 type Reader struct {
 	client metricsclient.PodMetricsesGetter
-	source *fetch.Source[Samples]
-	recent *cache.Expiring
-}
-
-type listing struct {
-	at      time.Time
-	samples Samples
-	err     error
+	lists  *fetch.Shared[Samples]
 }
 
 // NewReader makes no request.
 func NewReader(api *rest.Config) (*Reader, error) {
-	api = rest.CopyConfig(api)
-	// Sharing bounds the rate already, and reads must not queue behind the controller's writes.
-	api.QPS, api.RateLimiter = -1, nil
 	client, err := metricsclient.NewForConfig(api)
 	if err != nil {
 		return nil, fmt.Errorf("make the metrics API's client: %w", err)
 	}
-	return &Reader{client: client, source: fetch.NewSource[Samples](timeout), recent: cache.NewExpiring()}, nil
+	return &Reader{client: client, lists: fetch.NewShared[Samples](timeout, shareFor)}, nil
 }
 
 // Namespace returns the samples of every pod in the namespace, however old.
 func (r *Reader) Namespace(ctx context.Context, now time.Time, namespace string) (Samples, error) {
-	entry, _ := r.recent.Get(namespace)
-	if last, ok := entry.(listing); ok && now.Sub(last.at).Abs() < shareFor {
-		return last.samples, explain(last.err)
-	}
-	samples, err := r.source.Do(ctx, namespace, func(ctx context.Context) (Samples, error) {
-		samples, err := r.list(ctx, namespace)
-		if ctx.Err() == nil {
-			r.recent.Set(namespace, listing{now, samples, err}, shareFor)
-		}
-		return samples, err
-	})
+	samples, err := r.lists.Get(ctx, now, namespace, func(ctx context.Context) (Samples, error) { return r.list(ctx, namespace) })
 	return samples, explain(err)
 }
 

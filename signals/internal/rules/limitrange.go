@@ -1,0 +1,51 @@
+package rules
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+// addDefaults gives a size what LimitRanges will give its pods. A request that is raised above a
+// default limit which the template does not mention would have every new pod refused.
+func (c *Cluster) addDefaults(size *v1alpha1.ContainerSize) {
+	for i := range c.limits.ranges {
+		for _, item := range c.limits.ranges[i].Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				size.Requests, size.Limits = withDefaults(size.Requests, item.DefaultRequest), withDefaults(size.Limits, item.Default)
+			}
+		}
+	}
+}
+
+func withDefaults(declared, defaults corev1.ResourceList) corev1.ResourceList {
+	merged := make(corev1.ResourceList, len(defaults))
+	maps.Copy(merged, defaults)
+	maps.Copy(merged, declared)
+	return merged
+}
+
+func (c *Cluster) applyLimitRanges(rules *optimizer.Rules) {
+	for i := range c.limits.ranges {
+		for _, item := range c.limits.ranges[i].Spec.Limits {
+			least, most := workload.Amount(item.Min), workload.Amount(item.Max)
+			switch item.Type {
+			case corev1.LimitTypeContainer:
+				rules.ContainerMin, rules.ContainerMax = larger(rules.ContainerMin, least), tighter(rules.ContainerMax, most)
+			case corev1.LimitTypePod:
+				rules.PodMinRequest = larger(rules.PodMinRequest, least)
+				rules.PodMaxRequest, rules.PodMaxLimit = tighter(rules.PodMaxRequest, most), tighter(rules.PodMaxLimit, most)
+			default:
+				continue
+			}
+			// A pod keeps its ratio if each of its containers does.
+			ratio := &rules.MaxLimitRatio
+			ratio.CPU = leastSet(ratio.CPU, float64(item.MaxLimitRequestRatio.Cpu().MilliValue())/1000)
+			ratio.Memory = leastSet(ratio.Memory, float64(item.MaxLimitRequestRatio.Memory().MilliValue())/1000)
+		}
+	}
+}
