@@ -128,7 +128,7 @@ func (c *Comparison) charts(w window) []*chart.Chart {
 		source = &c.History.Actual
 	}
 	load := c.chart(w, "Load", c.loadUnit(), []plotted{{source, chart.Series{Role: chart.Context}}}, func(m *sim.Minute) float64 { return m.Load })
-	cost := c.chart(w, "Cost", "$ an hour", all, func(m *sim.Minute) float64 { return m.CostPerHour })
+	cost := c.chart(w, "Cost", strings.TrimSpace(c.currency()+" an hour"), all, func(m *sim.Minute) float64 { return m.CostPerHour })
 	cost.Mean = true
 	// Adding a multiple of the cost makes the count unknown wherever the minute is.
 	replicas := c.chart(w, "Replicas", "pods", all, func(m *sim.Minute) float64 { return float64(m.Replicas) + 0*m.CostPerHour })

@@ -12,20 +12,29 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
 func grouped(format string, args ...any) string {
 	return message.NewPrinter(language.English).Sprintf(format, args...)
 }
 
-func money(amount float64) string {
+// currency is known only for the default prices; a configuration may use any.
+func (c *Comparison) currency() string {
+	if c.Case.Nodes.Price == optimizer.DefaultPrice() {
+		return "$"
+	}
+	return ""
+}
+
+func (c *Comparison) money(amount float64) string {
 	switch {
 	case amount >= 100:
-		return grouped("$%.0f", amount)
-	case amount > 0 && amount < 0.005:
-		return "under $0.01"
+		return grouped("%s%.0f", c.currency(), amount)
+	case amount > 0 && amount < 0.1:
+		return c.currency() + strconv.FormatFloat(amount, 'f', 3, 64)
 	}
-	return grouped("$%.2f", amount)
+	return grouped("%s%.2f", c.currency(), amount)
 }
 
 // Number gives about three significant digits.

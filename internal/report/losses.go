@@ -132,10 +132,10 @@ func (c *Comparison) lossLists() []lossList {
 	}
 	dearer := lossList{Summary: fmt.Sprintf("Trimtab cost more than %s in no hour.", rival)}
 	if l.DearerHours > 0 {
-		dearer.Summary = grouped("Trimtab cost more than %s in %d of %s, by %s in all.", rival, l.DearerHours, count(c.scoredHours(), "hour"), money(l.ExtraCost))
+		dearer.Summary = grouped("Trimtab cost more than %s in %d of %s, by %s in all.", rival, l.DearerHours, count(c.scoredHours(), "hour"), c.money(l.ExtraCost))
 	}
 	for _, o := range l.Overspends {
-		dearer.Items = append(dearer.Items, lossItem{moment(o.From), fmt.Sprintf("for %s, %s against %s", Duration(o.To.Sub(o.From)), money(o.Cost), money(o.RivalCost))})
+		dearer.Items = append(dearer.Items, lossItem{moment(o.From), fmt.Sprintf("for %s, %s against %s", Duration(o.To.Sub(o.From)), c.money(o.Cost), c.money(o.RivalCost))})
 	}
 	return []lossList{missed, dearer}
 }

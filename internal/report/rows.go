@@ -18,7 +18,7 @@ type row struct {
 
 func (c *Comparison) row(e entry) row {
 	r := row{
-		Name: e.Name, Settings: e.Settings, Basis: e.Basis, Cost: money(e.perMonth()), SLO: "unknown",
+		Name: e.Name, Settings: e.Settings, Basis: e.Basis, Cost: c.money(e.perMonth()), SLO: "unknown",
 		Pods: grouped("%.1f", e.MeanPods), CPU: grouped("%.1f", e.MeanCPU), Memory: grouped("%.1f", e.MeanMemory/(1<<30)),
 		NewSizes: grouped("%.1f", e.NewSizesPerDay), OOMKills: grouped("%d", e.OOMKills),
 	}

@@ -101,11 +101,11 @@ func (c *Comparison) backtestHeadline() (headline, detail string) {
 	default:
 		headline = fmt.Sprintf("In the model, Trimtab keeps the SLO and costs %s.", cost)
 	}
-	measured := fmt.Sprintf("Measured: the workload's requests cost %s over %s", money(actual.Cost), Duration(hours(actual.Hours)))
+	measured := fmt.Sprintf("Measured: the workload's requests cost %s over %s", c.money(actual.Cost), Duration(hours(actual.Hours)))
 	if c.History.HasSLO {
 		measured += ", and it " + outcome(actual)
 	}
-	sentences := []string{measured + ".", fmt.Sprintf("Modelled: Trimtab's cost %s.", money(own.Cost))}
+	sentences := []string{measured + ".", fmt.Sprintf("Modelled: Trimtab's cost %s.", c.money(own.Cost))}
 	if best := c.bestPeer(); best != nil {
 		sentences = append(sentences, fmt.Sprintf("That is %s the best modelled peer, %s.", relativeCost(own.Cost, best.Cost), best.Name))
 	}

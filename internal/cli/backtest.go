@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/backtest"
+	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/report"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+	"github.com/trimtab-autoscaler/trimtab/signals"
+)
+
+type backtestFlags struct {
+	comparisonFlags
+	configPath, prometheusURL, namespace, end string
+	length                                    time.Duration
+
+	// These stand in for a policy.
+	server, requestRate, latency, backlog, arrivalRate string
+	latencyTarget, queueDelay                          time.Duration
+	percentile                                         float64
+	minReplicas, maxReplicas                           int32
+}
+
+func backtestCommand() *cobra.Command {
+	f := backtestFlags{length: 8 * 24 * time.Hour}
+	cmd := &cobra.Command{
+		Use:   "backtest [[KIND/]NAME]",
+		Short: "Replay a workload's Prometheus history under Trimtab, against what it really cost",
+		Long: "Fit a simulated service to a workload's Prometheus history, replay its load under Trimtab and its\n" +
+			"peers, and compare with what it really cost and the SLO it really kept. It only reads from\n" +
+			"Prometheus, and needs no cluster. Name the workload, or give its policy with --policy.",
+		Example: "  trimtab backtest checkout -n shop --prometheus http://localhost:9090\n" +
+			"  trimtab backtest --policy checkout.yaml --config trimtab.yaml --range 14d",
+		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
+	}
+	f.comparisonFlags.register(cmd, "trimtab-backtest.html")
+	flags := cmd.Flags()
+	flags.StringVar(&f.configPath, "config", "", "the controller's configuration `FILE`, for Prometheus servers and prices")
+	flags.StringVar(&f.prometheusURL, "prometheus", "", "`URL` of a Prometheus server, in place of --config")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the workload's `NAMESPACE` (default: the policy's, or default)")
+	flags.Var(lengthOfTime{&f.length}, "range", "how much history to read")
+	flags.StringVar(&f.end, "end", "", "when the history ends, as a date or an RFC 3339 `TIME` (default: now)")
+	cmd.MarkFlagsOneRequired("config", "prometheus")
+	cmd.MarkFlagsMutuallyExclusive("config", "prometheus")
+
+	flags.StringVar(&f.server, "server", "", "`NAME` of a server in the configuration (default: its default one)")
+	flags.StringVar(&f.requestRate, "request-rate", "", "PromQL `QUERY` for requests a second (default: CPU use is the load)")
+	flags.StringVar(&f.latency, "latency", "", "PromQL `QUERY` for latency in seconds")
+	flags.Float64Var(&f.percentile, "percentile", 95, "the `PERCENTILE` that the latency query gives")
+	flags.Var(lengthOfTime{&f.latencyTarget}, "latency-target", "the latency to keep (default: what the workload really kept)")
+	flags.StringVar(&f.backlog, "backlog", "", "PromQL `QUERY` for the messages waiting, for a queue worker")
+	flags.StringVar(&f.arrivalRate, "arrival-rate", "", "PromQL `QUERY` for the messages arriving a second")
+	f.queueDelay = time.Minute
+	flags.Var(lengthOfTime{&f.queueDelay}, "queue-delay", "the longest that a message may wait")
+	flags.Int32Var(&f.minReplicas, "min-replicas", 0, "the least `COUNT` of replicas (default: the fewest it ran, at most 2)")
+	flags.Int32Var(&f.maxReplicas, "max-replicas", 0, "the greatest `COUNT` of replicas (default: four times the most it ran)")
+	return cmd
+}
+
+func (f *backtestFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.checkFlags(cmd, args); err != nil {
+		return usageError{err}
+	}
+	end, err := f.endTime()
+	if err != nil {
+		return usageError{err}
+	}
+	policy, err := f.readPolicy(cmd)
+	if err != nil {
+		return err
+	}
+	if policy == nil {
+		policy = &v1alpha1.ScalingPolicy{}
+		if policy.Spec, err = f.policyFor(cmd, args[0]); err != nil {
+			return usageError{err}
+		}
+	}
+	history, err := f.openHistory(&policy.Spec)
+	if err != nil {
+		return err
+	}
+	namespace := cmp.Or(f.namespace, policy.Namespace, metav1.NamespaceDefault)
+	subject := fmt.Sprintf("%s %s/%s", policy.Spec.TargetRef.Kind, namespace, policy.Spec.TargetRef.Name)
+
+	return f.present(cmd, func(ctx context.Context, progress *report.Progress) (*report.Comparison, error) {
+		var recording backtest.Recording
+		summary, err := history.Read(ctx, signals.HistoryRequest{
+			Namespace: namespace, Policy: &policy.Spec, Start: end.Add(-f.length), End: end, Step: time.Minute,
+			Progress: func(done, total int) { progress.Set("Reading the history", done, total) },
+		}, func(obs *optimizer.Observation) error {
+			recording.Add(obs)
+			return nil
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", subject, err)
+		}
+		comparison, err := backtest.Run(ctx, &recording, backtest.Options{Subject: subject, Policy: &policy.Spec, Progress: progress.Set})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", subject, err)
+		}
+		for _, problem := range slices.Backward(summary.Problems) {
+			comparison.Warnings = slices.Insert(comparison.Warnings, 0, problem.Message)
+		}
+		if summary.SizesEstimated {
+			comparison.Warnings = append(comparison.Warnings, "Prometheus has no kube-state-metrics for this workload, so its requests are estimated from cAdvisor.")
+		}
+		return comparison, nil
+	})
+}
+
+func (f *backtestFlags) checkFlags(cmd *cobra.Command, args []string) error {
+	anyOf := func(names ...string) string {
+		if place := slices.IndexFunc(names, cmd.Flags().Changed); place >= 0 {
+			return "--" + names[place]
+		}
+		return ""
+	}
+	service, queue := anyOf("request-rate", "latency", "percentile", "latency-target"), anyOf("backlog", "arrival-rate", "queue-delay")
+	switch standIn := cmp.Or(service, queue, anyOf("server", "min-replicas", "max-replicas")); {
+	case (f.policyPath == "") == (len(args) == 0):
+		return errors.New("name either the workload, or its policy's file with --policy")
+	case f.policyPath != "" && standIn != "":
+		return fmt.Errorf("%s stands in for a policy; with --policy, set it in the file", standIn)
+	case service != "" && queue != "":
+		return fmt.Errorf("%s is for a service and %s for a queue worker; use one kind", service, queue)
+	case queue != "" && f.backlog == "":
+		return fmt.Errorf("%s needs --backlog", queue)
+	case f.latency == "" && anyOf("percentile", "latency-target") != "":
+		return fmt.Errorf("%s needs --latency", anyOf("percentile", "latency-target"))
+	case !(f.percentile >= 50 && f.percentile < 100):
+		return fmt.Errorf("--percentile is %v; write one from 50 to under 100, such as 95", f.percentile)
+	case f.minReplicas < 0 || anyOf("max-replicas") != "" && f.maxReplicas < max(f.minReplicas, 1):
+		return errors.New("--min-replicas must be 0 or more, and --max-replicas at least 1 and not below it")
+	case f.minReplicas == 0 && anyOf("min-replicas") != "" && queue == "":
+		return errors.New("--min-replicas 0 needs --backlog, since only a queue wakes a workload")
+	case f.length < backtest.MinHistory || f.length > sim.MaxDuration:
+		return fmt.Errorf("--range must be from %s to %s", report.Duration(backtest.MinHistory), report.Duration(sim.MaxDuration))
+	}
+	return nil
+}
+
+func (f *backtestFlags) endTime() (time.Time, error) {
+	if f.end == "" {
+		return time.Now().Truncate(time.Minute), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if end, err := time.Parse(layout, f.end); err == nil {
+			return end.Truncate(time.Minute), nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--end %q is not a time; write it like 2026-01-05 or 2026-01-05T09:00:00Z", f.end)
+}
+
+// policyFor builds the policy that the flags stand in for.
+func (f *backtestFlags) policyFor(cmd *cobra.Command, workload string) (v1alpha1.ScalingPolicySpec, error) {
+	target := v1alpha1.TargetRef{APIVersion: "apps/v1", Kind: "Deployment", Name: workload}
+	if kind, name, found := strings.Cut(workload, "/"); found {
+		switch target.Name = name; strings.TrimSuffix(strings.ToLower(kind), ".apps") {
+		case "deployment", "deployments", "deploy":
+		case "statefulset", "statefulsets", "sts":
+			target.Kind = "StatefulSet"
+		case "rollout", "rollouts", "ro":
+			target.APIVersion, target.Kind = "argoproj.io/v1alpha1", "Rollout"
+		default:
+			return v1alpha1.ScalingPolicySpec{}, fmt.Errorf("%q is not deployment, statefulset or rollout; give a namespace with -n, and other kinds with --policy", kind)
+		}
+	}
+	prometheus := &v1alpha1.PrometheusSignals{Server: f.server, RequestRate: v1alpha1.Query(f.requestRate), Latency: v1alpha1.Query(f.latency)}
+	spec := v1alpha1.ScalingPolicySpec{
+		TargetRef: target, Replicas: &v1alpha1.ReplicaBounds{Max: f.maxReplicas}, Signals: &v1alpha1.Signals{Prometheus: prometheus},
+	}
+	if cmd.Flags().Changed("min-replicas") {
+		spec.Replicas.Min = &f.minReplicas
+	}
+	if f.latency != "" {
+		spec.SLO = &v1alpha1.SLO{Latency: &v1alpha1.LatencySLO{
+			Percentile: new(intstr.Parse(fmt.Sprint(f.percentile))), Target: metav1.Duration{Duration: f.latencyTarget},
+		}}
+	}
+	if f.backlog != "" {
+		spec.SLO = &v1alpha1.SLO{QueueDelay: &metav1.Duration{Duration: f.queueDelay}}
+		prometheus.Queues = []v1alpha1.PrometheusQueue{{Name: "queue", Backlog: v1alpha1.Query(f.backlog), ArrivalRate: v1alpha1.Query(f.arrivalRate)}}
+	}
+	return spec, nil
+}
+
+func (f *backtestFlags) openHistory(policy *v1alpha1.ScalingPolicySpec) (*signals.History, error) {
+	cfg, err := config.Load(f.configPath)
+	if f.configPath == "" {
+		cfg, err = config.ForServer(f.prometheusURL)
+		// The URL stands for whichever server the policy names.
+		if policy.Signals != nil && policy.Signals.Prometheus != nil {
+			policy.Signals.Prometheus.Server = ""
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return signals.NewHistory(cfg)
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	// A container image or a Windows machine may have no zone database.
+	_ "time/tzdata"
+
+	"github.com/prometheus/common/model"
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/trace"
+)
+
+// choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	allowed []string
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+func (choice[T]) Type() string     { return "WORD" }
+
+func (c choice[T]) Set(text string) error {
+	place := slices.IndexFunc(c.allowed, func(word string) bool { return strings.EqualFold(word, text) })
+	if place < 0 {
+		return fmt.Errorf("choose one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = T(c.allowed[place])
+	return nil
+}
+
+func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage string, allowed ...T) {
+	flag := choice[T]{value: value}
+	for _, word := range allowed {
+		flag.allowed = append(flag.allowed, string(word))
+	}
+	cmd.Flags().VarP(flag, name, shorthand, usage+": "+strings.Join(flag.allowed, ", "))
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(flag.allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// lengthOfTime is a flag that takes a duration above zero, in Go's form or with Prometheus's days and weeks.
+type lengthOfTime struct{ value *time.Duration }
+
+func (lengthOfTime) Type() string { return "DURATION" }
+
+func (l lengthOfTime) String() string {
+	if *l.value == 0 {
+		return ""
+	}
+	return model.Duration(*l.value).String()
+}
+
+func (l lengthOfTime) Set(text string) error {
+	parsed, err := time.ParseDuration(text)
+	if err != nil {
+		long, _ := model.ParseDuration(text)
+		parsed = time.Duration(long)
+	}
+	if parsed <= 0 {
+		return errors.New("write a length of time above zero with its unit, such as 250ms, 5m or 7d")
+	}
+	*l.value = parsed
+	return nil
+}
+
+// traceFlags name a trace and settle what it leaves open.
+type traceFlags struct {
+	path, zone string
+	options    trace.Options
+}
+
+func (f *traceFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.path, "trace", "", "`FILE` with the request rate over time, as CSV or from Prometheus; - for standard input")
+	flags.StringVar(&f.options.Column, "trace-column", "", "`NAME` or number of the series to use, if the trace has several")
+	flags.BoolVar(&f.options.Sum, "trace-sum", false, "add the trace's series up")
+	choiceFlag(cmd, &f.options.DateOrder, "trace-date-order", "", "how to read 01/02/2026", trace.DayFirst, trace.MonthFirst)
+	choiceFlag(cmd, &f.options.Decimal, "trace-decimal", "", "the mark before a fraction", trace.DecimalPoint, trace.DecimalComma)
+	flags.StringVar(&f.zone, "trace-timezone", "", "`ZONE` of times that name none, such as Europe/Berlin")
+	flags.Var(lengthOfTime{&f.options.Per}, "trace-per", "the period that each value counts, such as 1m (default: the file's unit, or 1s)")
+	flags.Var(lengthOfTime{&f.options.Step}, "trace-step", "the time between rows, for a trace without times")
+	flags.BoolVar(&f.options.GapsAreZero, "trace-gaps-are-zero", false, "read a missing sample as no load")
+	cmd.MarkFlagsMutuallyExclusive("trace-column", "trace-sum")
+}
+
+// read returns nil if no trace was named.
+func (f *traceFlags) read(cmd *cobra.Command) (*trace.Trace, error) {
+	if f.zone != "" {
+		var err error
+		if f.options.Zone, err = time.LoadLocation(f.zone); err != nil {
+			return nil, usageError{fmt.Errorf("--trace-timezone %q is not a zone; write one such as Europe/Berlin or UTC", f.zone)}
+		}
+	}
+	switch {
+	case f.path == "-":
+		return trace.Read(cmd.InOrStdin(), f.options)
+	case cmd.Flags().Changed("trace"):
+		return trace.ReadFile(f.path, f.options)
+	case f.options != trace.Options{}:
+		return nil, usageError{errors.New("the --trace-* flags describe a trace; name it with --trace")}
+	}
+	return nil, nil //nolint:nilnil // The trace is optional.
+}

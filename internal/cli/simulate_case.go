@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/report"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim/compare"
+	"github.com/trimtab-autoscaler/trimtab/internal/trace"
+)
+
+const (
+	// shortestTrace leaves time to score after learning.
+	shortestTrace = 10 * time.Minute
+	// Under smallDemand cores at the peak, every autoscaler sits at its minimum.
+	smallDemand = 1.0
+)
+
+// simulation is a comparison that is ready to run.
+type simulation struct {
+	report.Comparison
+	policy *v1alpha1.ScalingPolicySpec
+}
+
+func (f *simulateFlags) setUp(cmd *cobra.Command) (*simulation, error) {
+	given, err := f.readPolicy(cmd)
+	if err != nil {
+		return nil, err
+	}
+	recorded, err := f.trace.read(cmd)
+	if err != nil {
+		return nil, err
+	}
+	s := &simulation{}
+	wantsQueue := f.service == sim.Worker().Service.Name ||
+		f.service == "" && given != nil && given.Spec.SLO != nil && given.Spec.SLO.QueueDelay != nil
+	if recorded == nil {
+		s.useScenario(f.scenario, f.seed, wantsQueue)
+	} else if err := s.useTrace(f.trace.path, recorded, wantsQueue); err != nil {
+		return nil, err
+	}
+	f.adjust(s)
+
+	s.Usual, s.policy = compare.HPA, s.Case.Policy()
+	if s.Case.Service.IsWorker() {
+		s.Usual = compare.KEDA
+	}
+	if given != nil {
+		if err := s.adopt(&given.Spec); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.policyPath, err)
+		}
+	}
+	f.describe(s, recorded != nil)
+	return s, s.checkDemand(f.scale)
+}
+
+func (s *simulation) useScenario(name string, seed uint64, wantsQueue bool) {
+	for _, scenario := range sim.Scenarios() {
+		if c := scenario.Case(seed); scenario.Name == name || name == "" && c.Service.IsWorker() == wantsQueue {
+			s.Case, s.Subject, s.Description = c, "scenario "+scenario.Name, scenario.Description+"."
+			return
+		}
+	}
+}
+
+func (s *simulation) useTrace(path string, recorded *trace.Trace, wantsQueue bool) error {
+	load := sim.Load{Start: recorded.Start, Step: recorded.Step, Rates: recorded.Filled()}
+	if load.Duration() < shortestTrace {
+		return fmt.Errorf("%s covers %s, and a simulation needs %s; export a longer range", path, report.Duration(load.Duration()), report.Duration(shortestTrace))
+	}
+	if load.Peak() == 0 {
+		return fmt.Errorf("%s has no load at any time; check the query, or pick another series with --trace-column", path)
+	}
+	load.Rates = load.Rates[:min(len(load.Rates), int(sim.MaxDuration/load.Step))]
+	profile := sim.Threaded()
+	if wantsQueue {
+		profile = sim.Worker()
+	}
+	if s.Subject = filepath.Base(path); path == "-" {
+		s.Subject = "standard input"
+	}
+	s.Case, s.Notes = profile.Case(s.Subject, load), recorded.Notes
+	s.Description = fmt.Sprintf("%s of %s in steps of %s, read as %s a second on average and %s at the peak.", report.Duration(load.Duration()),
+		cmp.Or(recorded.Series, "load"), report.Duration(load.Step), report.Number(load.Mean()), report.Number(load.Peak()))
+	for _, gap := range recorded.Gaps() {
+		at := func(step int) time.Time { return load.Start.Add(time.Duration(step) * load.Step) }
+		s.Gaps = append(s.Gaps, report.Period{From: at(gap.From), To: at(gap.To)})
+	}
+	if load.Duration() < 48*time.Hour {
+		s.Warnings = append(s.Warnings, "The trace is shorter than two days. Trimtab and VPA give capacity back slowly at first, so their costs are overstated.")
+	}
+	return nil
+}
+
+// adjust applies the flags that change the service or the load, and sizes the manifest anew.
+func (f *simulateFlags) adjust(s *simulation) {
+	profile := sim.Profile{Service: s.Case.Service, Target: s.Case.SLO.Target}
+	for _, other := range sim.Profiles() {
+		if other.Service.Name == f.service && f.service != profile.Service.Name {
+			other.Service.Release = profile.Service.Release
+			profile = other
+			s.Description += fmt.Sprintf(" The service is of the kind %s.", f.service)
+		}
+	}
+	if f.cpuPerRequest > 0 {
+		// A dearer request needs a looser target, and holds its memory for longer.
+		factor := f.cpuPerRequest.Seconds() / profile.Service.CPUPerRequest.Seconds()
+		profile.Service.CPUPerRequest = f.cpuPerRequest
+		profile.Service.MemoryPerRate *= factor
+		if !profile.Service.IsWorker() {
+			profile.Target = time.Duration(float64(profile.Target) * max(factor, 1))
+		}
+	}
+	if f.scale != 1 {
+		s.Description += fmt.Sprintf(" The load is multiplied by %g.", f.scale)
+	}
+	s.Case = profile.Case(s.Case.Name, s.Case.Load.Scaled(f.scale))
+	s.Case.Seed = f.seed
+}
+
+// adopt runs the user's policy, and holds the peers to its SLO and replica bounds.
+func (s *simulation) adopt(policy *v1alpha1.ScalingPolicySpec) error {
+	if bounds := policy.Replicas; bounds != nil && bounds.Max > sim.MaxReplicas {
+		bounds.Max = sim.MaxReplicas
+		s.Notes = append(s.Notes, fmt.Sprintf("The replica maximum is lowered to %d, the most that is simulated.", sim.MaxReplicas))
+	}
+	if policy.SLO == nil || policy.SLO.Latency == nil && policy.SLO.QueueDelay == nil {
+		s.Notes = append(s.Notes, "The policy has no SLO, so Trimtab sizes from CPU and memory alone, and is judged by a target that it does not know.")
+	} else if policy.Signals == nil || policy.Signals.Prometheus == nil {
+		policy.Signals = s.policy.Signals
+	}
+	if policy.Replicas == nil {
+		s.Notes = append(s.Notes, "The policy has no spec.replicas, so every autoscaler keeps the starting count.")
+	}
+	if place := slices.IndexFunc(policy.Containers, func(c v1alpha1.ContainerPolicy) bool { return c.Name != v1alpha1.AllContainers }); place >= 0 {
+		s.Case.Container = policy.Containers[place].Name
+		s.Notes = append(s.Notes, fmt.Sprintf("The simulated pod has one container, which takes the bounds of %s. They bind Trimtab alone.", s.Case.Container))
+	}
+	s.policy = policy
+	return s.Case.Adopt(policy)
+}
+
+// checkDemand catches a load that no autoscaler could do anything about.
+func (s *simulation) checkDemand(scale float64) error {
+	c := &s.Case
+	peak, most := c.Load.Peak()*c.Service.CPUPerRequest.Seconds(), float64(c.MaxReplicas)*min(float64(c.Service.Threads), c.Nodes.CPU)
+	switch mean := c.Load.Mean() * c.Service.CPUPerRequest.Seconds(); {
+	case mean > most:
+		return fmt.Errorf("the load needs %s cores on average, and %d replicas can use %s; lower --scale or --cpu-per-request, or raise the policy's spec.replicas.max",
+			report.Number(mean), c.MaxReplicas, report.Number(most))
+	case peak > float64(c.MaxReplicas)*c.Size.CPU && !c.Service.IsWorker():
+		s.Warnings = append(s.Warnings, fmt.Sprintf("The peak needs %s cores, more than %d of the manifest's pods have, so peers that keep its size cannot meet it.", report.Number(peak), c.MaxReplicas))
+	case peak < smallDemand:
+		s.Warnings = append(s.Warnings, fmt.Sprintf("The peak needs only %s cores, so there is little to scale. Set --cpu-per-request, or try --scale %.0f.",
+			report.Number(peak), scale*5/max(mean, 1e-9)))
+	}
+	return nil
+}
+
+func (f *simulateFlags) describe(s *simulation, traced bool) {
+	c, service := &s.Case, &s.Case.Service
+	basis := func(given bool) report.Basis {
+		if given {
+			return report.Given
+		}
+		return report.Assumed
+	}
+	fact := func(name string, given bool, format string, args ...any) {
+		s.Facts = append(s.Facts, report.Fact{Name: name, Value: fmt.Sprintf(format, args...), Basis: basis(given)})
+	}
+	fact("Policy", f.policyPath != "", "%s", cmp.Or(f.policyPath, "the SLO and the replica bounds, with nothing tuned"))
+	fact("Load", traced, "%s a second on average and %s at the peak; seed %d", report.Number(c.Load.Mean()), report.Number(c.Load.Peak()), c.Seed)
+	fact("Service", f.service != "", "%s: can use %d cores, starts in %s, has %s cores of overhead a pod",
+		service.Name, service.Threads, report.Duration(service.Startup), report.Number(service.IdleCPU))
+	fact("A request", f.cpuPerRequest > 0, "%s of CPU on average, and %s off it", report.Duration(service.CPUPerRequest), report.Duration(service.Wait))
+	fact("Memory", false, "%s", report.DescribeMemory(service.Memory, service.MemoryPerRate))
+	fact("Starting manifest", false, "%d pods of %s", c.Replicas, report.DescribeSize(c.Size))
+	s.Facts = append(s.Facts, report.ClusterFacts(c, basis(f.policyPath != ""), report.Assumed)...)
+}
