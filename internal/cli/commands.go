@@ -6,5 +6,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		controllerCommand(),
 		replayCommand(),
+		simulateCommand(),
+		backtestCommand(),
 	}
 }

@@ -85,6 +85,14 @@ func count(n int, noun string) string {
 
 func moment(at time.Time) string { return at.UTC().Format("Mon 2 Jan 15:04") }
 
+// spoken fits a name such as "HPA, tuned" into a sentence.
+func spoken(r *sim.Result) string {
+	if name, manner, found := strings.Cut(r.Name, ", "); found {
+		return name + " (" + manner + ")"
+	}
+	return r.Name
+}
+
 // levelWithin is the share of cost within which two results count as the same.
 const levelWithin = 0.005
 

@@ -111,7 +111,7 @@ type lossList struct {
 type lossItem struct{ When, What string }
 
 func (c *Comparison) lossLists() []lossList {
-	l, rival := c.losses(), c.rival().Name
+	l, rival := c.losses(), spoken(c.rival())
 	if c.History != nil {
 		rival = "the real workload"
 	}

@@ -47,9 +47,9 @@ func (c *Comparison) headline() (headline, detail string) {
 	}
 	own, rival := &c.Trimtab, c.rival()
 	cost := relativeCost(own.Cost, rival.Cost)
-	detail = fmt.Sprintf("The cheapest peer that kept the SLO is %s.", rival.Name)
+	detail = fmt.Sprintf("The cheapest peer that kept the SLO is %s.", spoken(rival))
 	if !rival.KeptSLO {
-		detail = fmt.Sprintf("No peer kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", rival.Name, compliance(rival.Compliance), cost)
+		detail = fmt.Sprintf("No peer kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", spoken(rival), compliance(rival.Compliance), cost)
 	}
 	switch c.verdict() {
 	case MissedSLO:
@@ -67,7 +67,7 @@ func (c *Comparison) headline() (headline, detail string) {
 	}
 	for i := range c.Peers {
 		if usual := &c.Peers[i]; usual.Name == c.Usual && usual != rival {
-			detail += fmt.Sprintf(" Trimtab cost %s %s as usually deployed, which %s.", relativeCost(own.Cost, usual.Cost), usual.Name, outcome(usual))
+			detail += fmt.Sprintf(" Trimtab cost %s %s, which %s.", relativeCost(own.Cost, usual.Cost), spoken(usual), outcome(usual))
 		}
 	}
 	return headline, detail
@@ -107,7 +107,7 @@ func (c *Comparison) backtestHeadline() (headline, detail string) {
 	}
 	sentences := []string{measured + ".", fmt.Sprintf("Modelled: Trimtab's cost %s.", c.money(own.Cost))}
 	if best := c.bestPeer(); best != nil {
-		sentences = append(sentences, fmt.Sprintf("That is %s the best modelled peer, %s.", relativeCost(own.Cost, best.Cost), best.Name))
+		sentences = append(sentences, fmt.Sprintf("That is %s the best modelled peer, %s.", relativeCost(own.Cost, best.Cost), spoken(best)))
 	}
 	return headline, strings.Join(sentences, " ")
 }
