@@ -15,7 +15,7 @@ import (
 
 // Snapshot is what the service has and uses at one moment.
 type Snapshot struct {
-	// ReadyMilliCPU has the CPU request of each ready pod.
+	// ReadyMilliCPU has the CPU request of each ready pod, smallest first.
 	ReadyMilliCPU []int64
 	// UsedMilliCPU is summed over the Measured pods, those that metrics-server knows.
 	UsedMilliCPU int64
@@ -42,6 +42,14 @@ func (r *Rig) Snapshot() (Snapshot, error) {
 		}
 	}
 	return snapshot, err
+}
+
+// TotalMilliCPU is the CPU that the ready pods have between them.
+func (s Snapshot) TotalMilliCPU() (total int64) {
+	for _, pod := range s.ReadyMilliCPU {
+		total += pod
+	}
+	return total
 }
 
 // Shape gives the ready pods in short, such as "2×100m + 1×250m".

@@ -1,0 +1,79 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+// ConfigFor returns a configuration file whose one server is this Prometheus.
+func (r *Rig) ConfigFor(prometheus *testenv.Prometheus) string {
+	return fmt.Sprintf(`apiVersion: config.trimtab.dev/v1alpha1
+kind: Configuration
+prometheus:
+  servers:
+  - {name: main, url: %q, namespaces: [%s]}
+`, prometheus.URL, r.Namespace)
+}
+
+// StartController runs `trimtab controller` as its own process, with only the rights in config/rbac.
+// An empty config means no file. A test may Kill it and start another.
+func (r *Rig) StartController(config string, flags ...string) *testenv.Process {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	if config != "" {
+		path := filepath.Join(dir, "config.yaml")
+		r.Must(os.WriteFile(path, []byte(config), 0o600))
+		flags = append(flags, "--config", path)
+	}
+	cmd := exec.Command(testenv.Path(".cache", "e2e", "trimtab"), append([]string{"controller"}, flags...)...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+r.controllerKubeconfig(dir))
+	controller, err := testenv.StartProcess(cmd, r.Artifact("controller.log"))
+	r.Must(err)
+	r.t.Cleanup(func() {
+		controller.Stop()
+		if r.t.Failed() {
+			r.t.Logf("the end of %s:\n%s", r.Artifact("controller.log"), controller.LastLines(20))
+		}
+	})
+	return controller
+}
+
+// controllerKubeconfig impersonates a user who has the shipped ClusterRole, until the namespace goes.
+func (r *Rig) controllerKubeconfig(dir string) string {
+	r.t.Helper()
+	var namespace corev1.Namespace
+	r.Must(r.Get(r.Namespace, &namespace))
+	meta := metav1.ObjectMeta{GenerateName: r.Namespace + "-", OwnerReferences: []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID},
+	}}
+	var role rbacv1.ClusterRole
+	text, err := os.ReadFile(testenv.Path("config", "rbac", "role.yaml"))
+	r.Must(err)
+	r.Must(yaml.Unmarshal(text, &role))
+	role.ObjectMeta = meta
+	r.Must(r.Client.Create(r.t.Context(), &role))
+	r.Must(r.Client.Create(r.t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: meta,
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: role.Name}},
+	}))
+
+	kubeconfig, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: r.kubeconfig}).Load()
+	r.Must(err)
+	for _, user := range kubeconfig.AuthInfos {
+		user.Impersonate = role.Name
+	}
+	path := filepath.Join(dir, "kubeconfig")
+	r.Must(clientcmd.WriteToFile(*kubeconfig, path))
+	return path
+}
