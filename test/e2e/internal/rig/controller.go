@@ -5,11 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
@@ -26,7 +28,7 @@ prometheus:
 }
 
 // StartController runs `trimtab controller` as its own process, with only the rights in config/rbac.
-// An empty config means no file. A test may Kill it and start another.
+// Its own namespace is the test's. An empty config means no file. A test may Kill it and start another.
 func (r *Rig) StartController(config string, flags ...string) *testenv.Process {
 	r.t.Helper()
 	dir := r.t.TempDir()
@@ -35,7 +37,7 @@ func (r *Rig) StartController(config string, flags ...string) *testenv.Process {
 		r.Must(os.WriteFile(path, []byte(config), 0o600))
 		flags = append(flags, "--config", path)
 	}
-	cmd := exec.Command(testenv.Path(".cache", "e2e", "trimtab"), append([]string{"controller"}, flags...)...)
+	cmd := exec.Command(testenv.Path(".cache", "e2e", "trimtab"), append([]string{"controller", "--system-namespace", r.Namespace}, flags...)...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+r.controllerKubeconfig(dir))
 	controller, err := testenv.StartProcess(cmd, r.Artifact("controller.log"))
 	r.Must(err)
@@ -48,7 +50,7 @@ func (r *Rig) StartController(config string, flags ...string) *testenv.Process {
 	return controller
 }
 
-// controllerKubeconfig impersonates a user who has the shipped ClusterRole, until the namespace goes.
+// controllerKubeconfig impersonates a user who has the shipped roles, until the namespace goes.
 func (r *Rig) controllerKubeconfig(dir string) string {
 	r.t.Helper()
 	var namespace corev1.Namespace
@@ -56,22 +58,28 @@ func (r *Rig) controllerKubeconfig(dir string) string {
 	meta := metav1.ObjectMeta{GenerateName: r.Namespace + "-", OwnerReferences: []metav1.OwnerReference{
 		{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID},
 	}}
-	var role rbacv1.ClusterRole
 	text, err := os.ReadFile(testenv.Path("config", "rbac", "role.yaml"))
 	r.Must(err)
-	r.Must(yaml.Unmarshal(text, &role))
-	role.ObjectMeta = meta
-	r.Must(r.Client.Create(r.t.Context(), &role))
-	r.Must(r.Client.Create(r.t.Context(), &rbacv1.ClusterRoleBinding{
-		ObjectMeta: meta,
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: role.Name}},
-	}))
+	user := rbacv1.Subject{Kind: rbacv1.UserKind, Name: r.Namespace}
+	for document := range strings.SplitSeq(strings.TrimPrefix(string(text), "---\n"), "\n---\n") {
+		var role rbacv1.ClusterRole
+		r.Must(yaml.Unmarshal([]byte(document), &role))
+		everywhere := role.Kind == "ClusterRole"
+		role.TypeMeta, role.ObjectMeta = metav1.TypeMeta{}, meta
+		r.Must(r.Client.Create(r.t.Context(), &role))
+		ref := rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name}
+		var binding client.Object = &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: []rbacv1.Subject{user}}
+		if !everywhere {
+			binding = &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: []rbacv1.Subject{user}}
+			binding.SetNamespace(r.Namespace)
+		}
+		r.Must(r.Client.Create(r.t.Context(), binding))
+	}
 
 	kubeconfig, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: r.kubeconfig}).Load()
 	r.Must(err)
-	for _, user := range kubeconfig.AuthInfos {
-		user.Impersonate = role.Name
+	for _, credentials := range kubeconfig.AuthInfos {
+		credentials.Impersonate = user.Name
 	}
 	path := filepath.Join(dir, "kubeconfig")
 	r.Must(clientcmd.WriteToFile(*kubeconfig, path))
