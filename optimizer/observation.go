@@ -12,6 +12,8 @@ type Observation struct {
 	Containers []Container `json:"containers"`
 	// Pods are those that the workload owns, less the terminating and the finished.
 	Pods []Pod `json:"pods,omitempty"`
+	// FinishedOOMKills holds the newest OOM kill of each container among finished pods, such as a Job's.
+	FinishedOOMKills []PodContainer `json:"finishedOOMKills,omitempty"`
 
 	// RequestRate is in requests a second, over all pods.
 	RequestRate *float64 `json:"requestRate,omitempty"`

@@ -13,9 +13,10 @@ type Rules struct {
 	PodMinRequest Resources `json:"podMinRequest,omitzero"`
 	PodMaxRequest Resources `json:"podMaxRequest,omitzero"`
 	PodMaxLimit   Resources `json:"podMaxLimit,omitzero"`
-	// InitRequest is the largest request of a one-off init container. A pod reserves at least this,
-	// plus its native sidecars.
+	// InitRequest and InitLimit are the largest of any one-off init container. A pod counts as at
+	// least this, plus its native sidecars.
 	InitRequest Resources `json:"initRequest,omitzero"`
+	InitLimit   Resources `json:"initLimit,omitzero"`
 
 	// Quota is what ResourceQuotas leave for this workload, counting what its pods hold as free.
 	Quota Quota `json:"quota,omitzero"`

@@ -1,0 +1,246 @@
+package optimizer
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/capacity"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/forecast"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// Shares of a container's CPU request.
+const (
+	// With no SLO, steady load is given safeUtilisation, tolerated to a tenth over, and peaks may reach peakUtilisation.
+	safeUtilisation, tolerance, peakUtilisation = 0.7, 1.1, 0.9
+	// A queue absorbs bursts, so its consumers may run almost full; those that wait on I/O keep room to burst.
+	consumerUtilisation, waitingUtilisation = 0.97, 0.8
+	// Other containers are given followerUtilisation when the main one is full, and tolerated to followerPeak.
+	followerUtilisation, followerPeak = 0.75, 0.88
+)
+
+// demand is what the pods must carry, in the unit of load.
+type demand struct {
+	load signal
+	// forecast says that the forecast is up to date, and judged that the SLO could be judged.
+	forecast, judged bool
+	// modelled says that both the load and its cost in CPU are known well enough to size by.
+	modelled bool
+
+	// tolerable is the least capacity that may stay, and wanted the least that a change must give.
+	tolerable, wanted float64
+	// later is the least capacity to be within reach by the time that a new pod is ready.
+	later float64
+	// leastCores is the smallest useful main container, however many pods there are.
+	leastCores float64
+	// byQueue says that a backlog, more than the forecast, sets wanted.
+	byQueue bool
+	// peakPerPod is the most load that any one pod is likely to get.
+	peakPerPod float64
+
+	risk risk
+}
+
+// risk prices the chance that the coming peak passes what the pods can carry.
+type risk struct {
+	soon, later exposure
+	// doubt is the uncertainty of the capacity model, as a share of load.
+	doubt float64
+}
+
+type exposure struct {
+	peak forecast.Distribution
+	// price is per hour of certain failure; zero turns the exposure off.
+	price float64
+	// A queue lets pods survive a peak of slack × their capacity, less what the backlog has used up.
+	slack, spent float64
+}
+
+func (r *risk) Soon(load float64) float64  { return r.soon.priced(load, r.doubt) }
+func (r *risk) Later(load float64) float64 { return r.later.priced(load, r.doubt) }
+
+func (e *exposure) priced(load, doubt float64) float64 {
+	if e.price == 0 {
+		return 0
+	}
+	margin := e.peak.Margin(load*e.slack - e.spent)
+	// Capacity is set one deviation of latency below the target, which noise passes one time in six.
+	const chanceAtCapacity = 0.16
+	chance := min(1, e.peak.Exceeds(margin)+chanceAtCapacity*math.Exp(-max(0, margin)/doubt))
+	// Past certain failure, a deeper overload takes longer to work off.
+	return e.price * (chance + max(0, -margin))
+}
+
+// capacityAt is the capacity whose chance of being passed is chance.
+func (e *exposure) capacityAt(chance float64) float64 {
+	return (e.peak.Quantile(chance) + e.spent) / e.slack
+}
+
+// consumes reports whether the load is a queue's.
+func (p *pass) consumes() bool {
+	return p.queue.present && p.Load.Unit != unitRequests && !p.policy.hasLatencySLO()
+}
+
+// assess turns what has been learned into what is needed now.
+func (p *pass) assess() {
+	if len(p.containers) == 0 {
+		return
+	}
+	d, main := &p.demand, p.main()
+	d.risk.doubt = 0.02
+	if p.Load.Unit == unitCores {
+		main.state.CPU.PerLoad = 1
+	}
+	if main.state.CPU.PerLoad > 0 || d.forecast && d.load.value == 0 && main.state.CPU.Known() {
+		d.modelled = d.forecast
+		if d.forecast {
+			p.needForecast()
+		} else {
+			p.needMeasuredCPU(main)
+		}
+	}
+	p.needRelief(main)
+	if p.queue.backlog.value > 0 {
+		p.needDrain(main)
+	}
+	d.wanted = max(d.wanted, d.tolerable)
+	if p.Skew.exceeds(1.5) {
+		d.leastCores = max(d.leastCores, p.Skew.Busiest.Value/followerUtilisation)
+	}
+	if p.Cores.Ceiling > 0 {
+		d.leastCores = min(d.leastCores, p.Cores.Ceiling)
+	}
+	d.peakPerPod = 1.25 * max(p.Load.History.Peak.Value(), d.wanted) / float64(max(p.policy.minReplicas, 1))
+	p.latitude = p.findLatitude()
+}
+
+func (p *pass) needForecast() {
+	d, model := &p.demand, &p.Load.Forecast
+	peaks := model.Predict(p.obs.Time, p.startup())
+	cost := float64(max(p.obs.Replicas, 1)) * p.podPrice(p.askedSizes())
+	if p.UsualCost.Known() {
+		cost = p.UsualCost.Value
+	}
+	price := cost * p.Budget.RiskPrice(p.policy.allowedMisses)
+	d.risk.soon = exposure{peak: peaks.Soon, price: price, slack: 1}
+	d.risk.later = exposure{peak: peaks.Later, price: price, slack: 1}
+
+	switch {
+	case p.policy.hasLatencySLO():
+		d.risk.doubt = p.latencyDoubt()
+		d.tolerable = d.load.value
+	case p.consumes():
+		p.absorbInQueue(&d.risk.soon, 0)
+		p.absorbInQueue(&d.risk.later, p.startup())
+		d.wanted = 1.05 * model.Level()
+	default:
+		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / safeUtilisation
+		d.tolerable = d.wanted / tolerance
+	}
+
+	// Risk is cheapest to take at the peak, when most users would feel it, so no minute may take much.
+	riskiest := min(8*p.policy.allowedMisses, 0.4)
+	next := &d.risk.soon
+	if p.main().rules.CPU != changeLive {
+		next, d.risk.soon.price = &d.risk.later, 0
+	}
+	d.tolerable = max(d.tolerable, next.capacityAt(min(2*riskiest, 0.5)))
+	d.wanted = max(d.wanted, next.capacityAt(riskiest))
+	d.later = d.risk.later.capacityAt(riskiest)
+	p.Load.History.Add(max(d.wanted, d.risk.later.capacityAt(2*p.policy.allowedMisses)), p.elapsed)
+}
+
+// absorbInQueue credits the backlog that may build, within the delay, until more capacity arrives.
+func (p *pass) absorbInQueue(e *exposure, lead float64) {
+	const noticing, usableDelay, mostSlack = 30.0, 0.7, 20.0
+	reaction := noticing + lead
+	e.slack = min(1+usableDelay*p.policy.queueDelay/reaction, mostSlack)
+	e.spent = (p.queue.backlog.value - p.queue.hotBacklog) * p.loadPerMessage() / reaction
+}
+
+// latencyDoubt is half the load by which one deviation of latency moves a pod's capacity.
+func (p *pass) latencyDoubt() float64 {
+	model, objective, pod := &p.Load.Latency, p.policy.latency, p.queueingPod(p.realCores(p.main()))
+	atTarget, _ := model.Utilisation(objective, pod, objective.Target)
+	below, _ := model.Utilisation(objective, pod, p.latencyAim())
+	return online.Clamp(0.5*math.Log(atTarget/below), 0.015, 0.15)
+}
+
+func (p *pass) latencyAim() float64 {
+	return p.policy.latency.Target * math.Exp(-p.Load.Latency.Noise())
+}
+
+// needMeasuredCPU stands in for a load signal that has failed: CPU in use still says when to grow.
+func (p *pass) needMeasuredCPU(main *containerReading) {
+	if total := p.totalCPU(main, 0); total.known && !p.consumes() {
+		cost := &main.state.CPU
+		load := max(0, total.value-cost.Overhead*float64(p.ready)) / cost.PerLoad
+		if !p.policy.hasLatencySLO() {
+			load *= peakUtilisation / safeUtilisation / tolerance
+		}
+		p.demand.tolerable, p.demand.wanted = load, load*tolerance*tolerance
+	}
+}
+
+// needRelief covers what the forecast cannot see: demand hidden behind a CPU limit, and latency
+// that the model does not explain.
+func (p *pass) needRelief(main *containerReading) {
+	d := &p.demand
+	present := float64(p.ready) * p.podLoad(p.realSizes())
+	latencyFine := p.policy.hasLatencySLO() && p.latency.known && !p.overTarget()
+	if p.anyThrottled() && !latencyFine && !p.consumes() && p.settled() {
+		d.tolerable = max(d.tolerable, probeGrowth*present)
+	}
+	if probe := p.Breach.Probe; probe != nil && !p.Breach.Incurable {
+		if probe.Utilisation >= capacity.LeastUtilisation {
+			use := p.utilisation(main).value
+			d.tolerable = max(d.tolerable, present*use/probe.Utilisation*probeGrowth)
+		}
+		if p.limitMatters(probe.Pod) {
+			d.leastCores = probeGrowth * probe.Pod.Cores
+		}
+	}
+}
+
+// needDrain provides for the arrivals plus the backlog within the delay.
+func (p *pass) needDrain(main *containerReading) {
+	d, delay := &p.demand, p.policy.queueDelay
+	perPod, perMessage := p.podLoad(p.realSizes()), p.loadPerMessage()
+	backlog, hot := p.queue.backlog.value-p.queue.hotBacklog, p.queue.hotBacklog
+	consumers := float64(max(p.queue.consumers(p.ready), 1))
+	if perMessage == 0 && p.Queue.Throughput > 0 && p.Queue.Busy {
+		// The load is counted in something else, so go by what the busy pods drain.
+		perMessage = consumers * perPod / p.Queue.Throughput
+	}
+	if perMessage == 0 || main.state.CPU.PerLoad == 0 || p.Queue.Busy && p.Queue.Throughput == 0 && p.ready > 0 {
+		// Nothing has shown what a pod drains. Doubling finds out.
+		if p.Queue.Busy && p.ready > 0 && p.since(p.Track.Settled) > 0 {
+			d.tolerable, d.byQueue = max(d.tolerable, 2*consumers*perPod), true
+		}
+	} else {
+		lead := p.startup()
+		if main.rules.CPU == changeLive && p.Queue.PodRate == 0 {
+			lead = 0
+		}
+		arrivals := p.Queue.Arrivals * perMessage
+		drain := 1.05*arrivals + backlog*perMessage/max(0.85*delay-lead, delay/2)
+		d.byQueue = drain > d.wanted
+		d.tolerable, d.wanted = max(d.tolerable, arrivals+backlog*perMessage/delay), max(d.wanted, drain)
+	}
+	// One partition has one consumer, so only a larger pod drains it sooner, and only if CPU is what it lacks.
+	if cores := p.realCores(main); p.hotPartition() && main.cpu.highest > waitingUtilisation*cores {
+		d.leastCores = max(d.leastCores, probeGrowth*cores)
+	} else if hot > 0 {
+		d.leastCores = max(d.leastCores, main.cpu.highest/waitingUtilisation)
+	}
+}
+
+// hotPartition reports whether one partition holds more than its consumer can drain within the delay.
+func (p *pass) hotPartition() bool {
+	drained := 0.0
+	if perMessage := p.loadPerMessage(); perMessage > 0 && p.main().state.CPU.PerLoad > 0 {
+		drained = p.podLoad(p.realSizes()) / perMessage * p.policy.queueDelay
+	}
+	// With the drain unknown, a few hundred messages may be a second's work.
+	const leastTelling = 1000
+	return p.queue.hotBacklog > drained && (drained > 0 || p.queue.hotBacklog > leastTelling)
+}

@@ -1,0 +1,71 @@
+// Package budget treats the SLO as a budget of bad minutes, and sets the price of risk by how fast
+// it is being spent. Times are in seconds.
+package budget
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	// aim is the share of the budget to spend. Misses come in bursts, so aiming at all of it would
+	// overspend half the time.
+	aim = 0.65
+	// The price of a bad minute, in minutes of the workload's usual cost, for a budget of 1 %.
+	startPrice, leastPrice, mostPrice = 25.0, 2.0, 2000.0
+	// stiffness is the overspend, in days of budget, that multiplies the price by e.
+	stiffness = 0.8
+)
+
+// Verdict is how the objectives stand at one moment.
+type Verdict int
+
+const (
+	// Kept means that every objective holds.
+	Kept Verdict = iota
+	// Missed means that more capacity, sooner, would have kept an objective.
+	Missed
+	// Incurable means that an objective is missed for a cause that headroom does not cure.
+	Incurable
+)
+
+// Account is the record of one SLO.
+type Account struct {
+	// Kept is the share of time within the objectives, over about a week.
+	Kept online.Mean `json:"kept"`
+	// Recent is the same over about a minute.
+	Recent   online.Mean `json:"recent"`
+	Breached bool        `json:"breached,omitempty"`
+	// Pressure is the logarithm of the price of risk over its starting value.
+	Pressure float64 `json:"pressure"`
+}
+
+// Record takes the verdict on elapsed seconds. allowed is the share of time that may be missed.
+func (a *Account) Record(verdict Verdict, elapsed, allowed float64) {
+	kept := 0.0
+	if verdict == Kept {
+		kept = 1
+	}
+	a.Kept.Add(kept, elapsed, 7*online.Day)
+	a.Recent.Add(kept, elapsed, online.Minute/2)
+	// The gap between the two thresholds keeps a borderline signal from flapping the status.
+	a.Breached = a.Recent.Value < 0.5 || a.Breached && a.Recent.Value < 0.85
+	if verdict == Incurable {
+		return
+	}
+	overspend := (1 - kept - aim*allowed) * elapsed / (allowed * online.Day)
+	a.Pressure = online.Clamp(a.Pressure+overspend/stiffness, math.Log(leastPrice/startPrice), math.Log(mostPrice/startPrice))
+}
+
+// RiskPrice is what a missed minute is worth, in minutes of the workload's usual cost.
+func (a *Account) RiskPrice(allowed float64) float64 {
+	return startPrice * math.Exp(a.Pressure) * 0.01 / allowed
+}
+
+// Overspent reports whether more has been missed than allowed. A young account has a day's budget,
+// so that its first bad minute does not spend it all.
+func (a *Account) Overspent(allowed float64) bool {
+	const dayOfWindow = 1.0 / 7
+	return (1-a.Kept.Value)*a.Kept.Weight > allowed*max(a.Kept.Weight, dayOfWindow)
+}

@@ -1,0 +1,108 @@
+// Package capacity learns how much load one pod of a given size can carry. CPU is in cores and
+// times are in seconds.
+package capacity
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// CPUCost is one container's use as Overhead + PerLoad × the load on its pod.
+type CPUCost struct {
+	PerLoad  float64 `json:"perLoad"`
+	Overhead float64 `json:"overhead"`
+
+	// Load and Use are averaged over minutes, since the two signals lag by different amounts.
+	Load online.Mean `json:"load"`
+	Use  online.Mean `json:"use"`
+	// Line is the long-run fit that tells overhead from work, and LeastUse the most that overhead can be.
+	Line     online.Line `json:"line"`
+	LeastUse float64     `json:"leastUse"`
+	// SlowLoad and SlowUse give PerLoad. They restart when a release changes it.
+	SlowLoad online.Mean `json:"slowLoad"`
+	SlowUse  online.Mean `json:"slowUse"`
+	// Astray is for how long use has been above (positive) or below (negative) what the model gives.
+	Astray float64 `json:"astray,omitempty"`
+}
+
+// Known reports whether anything has been learned.
+func (c *CPUCost) Known() bool { return c.PerLoad > 0 || c.Overhead > 0 }
+
+// At is the use of a container whose pod carries load.
+func (c *CPUCost) At(load float64) float64 { return c.Overhead + c.PerLoad*load }
+
+// LoadAt is the load at which the container uses cores.
+func (c *CPUCost) LoadAt(cores float64) float64 {
+	if c.PerLoad <= 0 {
+		return math.Inf(1)
+	}
+	// However large the overhead, some load gets through; this keeps the count of pods finite.
+	return max(cores-c.Overhead, 0.2*cores) / c.PerLoad
+}
+
+// Observe takes one pod's mean load and use. throttled says that use was capped, and so is only a
+// lower bound.
+func (c *CPUCost) Observe(load, use, elapsed float64, throttled bool) {
+	if throttled && c.Known() && use <= c.At(load) {
+		return
+	}
+	first := !c.Use.Known()
+	c.Load.Add(load, elapsed, online.Minute)
+	c.Use.Add(use, elapsed, online.Minute)
+	if first || c.Use.Value < c.LeastUse {
+		c.LeastUse = c.Use.Value
+	} else {
+		c.LeastUse += (c.Use.Value - c.LeastUse) * min(1, elapsed/(30*online.Day))
+	}
+	if c.strayed(elapsed) {
+		c.restart()
+	}
+	// An idle hour says nothing about the cost of a request, so it must not wash out a busy one.
+	informative := 1.0
+	if usual := c.Line.X.Value; load < usual {
+		informative = max(0.02, load/usual)
+	}
+	c.SlowLoad.Add(load, elapsed*informative, 15*online.Minute)
+	c.SlowUse.Add(use, elapsed*informative, 15*online.Minute)
+	c.Line.Add(c.Load.Value, c.Use.Value, elapsed, online.Day)
+	c.fit()
+}
+
+// strayed reports a lasting departure from the model. Dearer requests are believed sooner than cheaper.
+func (c *CPUCost) strayed(elapsed float64) bool {
+	const tolerance = 1.15
+	expected := c.At(c.Load.Value)
+	switch {
+	case c.Load.Value < c.Line.X.Value/4:
+		c.Astray = 0
+	case c.Use.Value > expected*tolerance:
+		c.Astray = max(0, c.Astray) + elapsed
+	case c.Use.Value < expected/tolerance:
+		c.Astray = min(0, c.Astray) - elapsed
+	default:
+		c.Astray = 0
+	}
+	return c.Astray >= 1.5*online.Minute || c.Astray <= -4*online.Minute
+}
+
+// restart forgets the cost of a request, and keeps only the last minute.
+func (c *CPUCost) restart() {
+	const oneMinuteOfWindow = 1.0 / 15
+	c.SlowLoad = online.Mean{Value: c.Load.Value, Weight: oneMinuteOfWindow}
+	c.SlowUse = online.Mean{Value: c.Use.Value, Weight: oneMinuteOfWindow}
+	c.Astray = 0
+}
+
+func (c *CPUCost) fit() {
+	if c.Line.X.Value <= 0 {
+		c.Overhead = c.SlowUse.Value
+		return
+	}
+	// In doubt all use is work, which is the safe side when more load is put on a pod.
+	slope := c.Line.Slope(c.Line.Y.Value / c.Line.X.Value)
+	c.Overhead = online.Clamp(c.Line.Y.Value-slope*c.Line.X.Value, 0, c.LeastUse)
+	if c.SlowLoad.Value > 0 {
+		c.PerLoad = max(c.SlowUse.Value-c.Overhead, 0.05*c.SlowUse.Value) / c.SlowLoad.Value
+	}
+}

@@ -1,0 +1,119 @@
+// Package forecast predicts the peak load over the time that an action takes to bite, as a
+// distribution. Load is in any one unit; times are in seconds.
+package forecast
+
+import (
+	"math"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// SignalDelay is how long a change in load takes to show fully in a one-minute rate and be read.
+const SignalDelay = 75.0
+
+// The windows over which load is averaged, shortest first.
+var windows = [...]float64{10, 45, 3 * online.Minute, 12 * online.Minute, online.Hour, online.Day}
+
+// Model is what has been learned about one workload's load.
+type Model struct {
+	Load   float64                   `json:"load"`
+	Smooth [len(windows)]online.Mean `json:"smooth"`
+	// RecentPeak jumps with the load and sinks back to it over a quarter of an hour.
+	RecentPeak float64  `json:"recentPeak"`
+	Patterns   patterns `json:"patterns"`
+	// Soon looks as far ahead as a resize takes, and Later as far as a new pod takes.
+	Soon  horizon `json:"soon"`
+	Later horizon `json:"later"`
+	// SinceExample is the time since the horizons were last given an example to learn from.
+	SinceExample float64 `json:"sinceExample"`
+}
+
+// Forecast is the coming peak, at two distances.
+type Forecast struct {
+	Soon, Later Distribution
+}
+
+// Observe learns from the load at a time, elapsed seconds after the previous one. startup is how
+// long a new pod takes to become ready.
+func (m *Model) Observe(at time.Time, elapsed, load, startup float64) {
+	m.Load = load
+	for i := range m.Smooth {
+		m.Smooth[i].Add(load, elapsed, windows[i])
+	}
+	m.RecentPeak = load + max(0, m.RecentPeak-load)*online.Fade(elapsed, 10*online.Minute)
+	m.Patterns.observe(at, elapsed, load, m.Smooth[4].Value)
+	m.Soon.observe(elapsed, load)
+	m.Later.observe(elapsed, load)
+
+	m.SinceExample += elapsed
+	if m.SinceExample >= exampleInterval {
+		m.Soon.expect(m.situation(at, SignalDelay), SignalDelay, m.SinceExample)
+		m.Later.expect(m.situation(at, SignalDelay+startup), SignalDelay+startup, m.SinceExample)
+		m.SinceExample = 0
+	}
+}
+
+// Interrupt drops the predictions whose outcome a gap in the signal has hidden.
+func (m *Model) Interrupt() {
+	m.Soon.Open, m.Later.Open = nil, nil
+}
+
+// Predict forecasts from the last load observed.
+func (m *Model) Predict(at time.Time, startup float64) Forecast {
+	soon, later := m.situation(at, SignalDelay), m.situation(at, SignalDelay+startup)
+	return Forecast{Soon: m.Soon.predict(&soon), Later: m.Later.predict(&later)}
+}
+
+// Level is the load over about the last minute.
+func (m *Model) Level() float64 { return m.Smooth[1].Value }
+
+// Typical is the load over about the last day.
+func (m *Model) Typical() float64 { return m.Smooth[5].Value }
+
+// Steady reports whether the load has stayed within a few percent for the last hour.
+func (m *Model) Steady() bool {
+	const band = 0.04
+	hour := m.Smooth[4].Value
+	return math.Abs(m.Smooth[2].Value-hour) <= band*hour && math.Abs(m.Smooth[3].Value-hour) <= band*hour
+}
+
+const featureCount = 12
+
+// situation describes the present to the regression. Everything is a logarithm relative to the
+// present load, so what is learned at one level of load holds at another.
+type situation struct {
+	// Offset is added to loads before the logarithm, so that moves near zero do not look enormous.
+	Offset   float64               `json:"offset"`
+	LogLoad  float64               `json:"logLoad"`
+	Features [featureCount]float64 `json:"features"`
+}
+
+// With no experience, expect the load to stay, leaning a little toward its recent average and peak.
+var featurePrior = [featureCount]float64{0: 0.02, 3: 0.15, 7: 0.15}
+
+func (m *Model) situation(at time.Time, ahead float64) situation {
+	const offsetShare, leastOffset, largestLogRatio = 0.1, 1e-6, 4
+	offset := max(offsetShare*m.Typical(), leastOffset)
+	ratio := func(a, b float64) float64 {
+		return online.Clamp(math.Log((a+offset)/(b+offset)), -largestLogRatio, largestLogRatio)
+	}
+	s := situation{Offset: offset, LogLoad: math.Log(m.Load + offset)}
+	s.Features[0] = 1
+	for i := range m.Smooth {
+		s.Features[1+i] = ratio(m.Smooth[i].Value, m.Load)
+	}
+	s.Features[7] = ratio(m.RecentPeak, m.Load)
+
+	if _, coming, ok := hourly.look(m.Patterns.Hourly, at, ahead); ok {
+		s.Features[8] = ratio(coming*m.Smooth[4].Value, m.Load)
+	}
+	if before, coming, ok := daily.look(m.Patterns.Daily, at, ahead); ok {
+		s.Features[9] = ratio(coming, before)
+		s.Features[10] = ratio(coming, m.Load)
+	}
+	if _, coming, ok := weekly.look(m.Patterns.Weekly, at, ahead); ok {
+		s.Features[11] = ratio(coming, m.Load)
+	}
+	return s
+}

@@ -1,0 +1,97 @@
+// Package memory learns how much memory one container needs. It rises at once and falls slowly.
+// Memory is in bytes and times are in seconds.
+package memory
+
+import (
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	mebibyte = 1 << 20
+	week     = 7 * online.Day
+	// Headroom over the peak: what is given, and the least that is tolerated before giving more.
+	headroom, leastHeadroom = 1.12, 1.04
+	// A kill this soon after the last is a loop, in which every further step costs minutes of outage.
+	loopWindow = 15 * online.Minute
+	// A loop's need may be a start-up spike that no sample ever shows, so it is kept for long.
+	loopMemory = 90 * online.Day
+)
+
+// Model is what has been learned about one container's memory.
+type Model struct {
+	// Peak is over all pods: any of them may become the leader or get the hot key.
+	Peak  online.WeekPeak `json:"peak"`
+	Usual online.Mean     `json:"usual"`
+	// ByLoad relates use to the load on one pod, and PeakLoad is the most load that Peak has seen.
+	ByLoad   online.Line     `json:"byLoad"`
+	PeakLoad online.WeekPeak `json:"peakLoad"`
+
+	LastKill time.Time `json:"lastKill,omitzero"`
+	// KilledAt is the size that the last kill proved too small.
+	KilledAt float64 `json:"killedAt,omitempty"`
+	// Floor is the size that kills call for, until FloorFor more seconds have been sampled.
+	Floor    float64 `json:"floor,omitempty"`
+	FloorFor float64 `json:"floorFor,omitempty"`
+}
+
+// Observe takes the highest use among the pods.
+func (m *Model) Observe(highest, elapsed float64) {
+	m.Peak.Add(highest, elapsed)
+	m.Usual.Add(highest, elapsed, online.Day)
+	if m.FloorFor = max(0, m.FloorFor-elapsed); m.FloorFor == 0 {
+		m.Floor = 0
+	}
+}
+
+// ObserveLoad takes the mean use and load of one pod.
+func (m *Model) ObserveLoad(use, load, elapsed float64) {
+	m.ByLoad.Add(load, use, elapsed, 2*online.Day)
+	m.PeakLoad.Add(load, elapsed)
+}
+
+// ForgetLoad drops what was learned in a unit of load that no longer applies.
+func (m *Model) ForgetLoad() {
+	m.ByLoad, m.PeakLoad = online.Line{}, online.WeekPeak{}
+}
+
+// Killed takes an OOM kill of a container that had size bytes. running says that the container is
+// serving again. It reports whether the kill was news.
+func (m *Model) Killed(at, now time.Time, size float64, running bool) bool {
+	if !at.After(m.LastKill) {
+		return false
+	}
+	again := at.Sub(m.LastKill).Seconds() < loopWindow && size > m.KilledAt
+	floor, keep := max(1.3*size, size+100*mebibyte), week
+	switch {
+	case running && now.Sub(at).Seconds() > loopWindow:
+		// Old news: the size may have been raised since, so only rule out going lower.
+		floor = size
+	case again || m.Peak.Value() < size/2:
+		// Nothing says how much is missing: 128Mi reaches 1Gi in three steps.
+		floor, keep = max(2*size, floor), loopMemory
+	}
+	m.LastKill, m.KilledAt = at, size
+	if floor <= m.Floor {
+		return false
+	}
+	m.Floor, m.FloorFor = floor, max(keep, m.FloorFor)
+	return true
+}
+
+// Need returns the smallest size that may stay, and the size to move to, for a pod that carries up
+// to load. It goes by samples alone, and is zero without any.
+func (m *Model) Need(load float64) (least, wanted float64) {
+	peak := m.Peak.Value()
+	if seen := m.PeakLoad.Value(); load > seen && seen > 0 {
+		// Growth is at most proportional, whatever a short history suggests.
+		peak += online.Clamp(m.ByLoad.Slope(0), 0, peak/seen) * (load - seen)
+	}
+	// Until a week has been seen, allow for a peak as far again above the usual as those seen so far.
+	unseen := max(0, 1-m.Peak.Sampled/week) * min(max(0, m.Peak.Value()-m.Usual.Value), peak/2)
+	return peak * leastHeadroom, peak*headroom + unseen
+}
+
+// Sampled is for how long use has been seen.
+func (m *Model) Sampled() float64 { return m.Peak.Sampled }

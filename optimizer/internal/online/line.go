@@ -1,0 +1,29 @@
+package online
+
+// Line is a least-squares line through a fading stream of points.
+type Line struct {
+	X  Mean `json:"x"`
+	Y  Mean `json:"y"`
+	XX Mean `json:"xx"`
+	XY Mean `json:"xy"`
+}
+
+// Add takes a point that stands for elapsed seconds; older ones fade over window seconds.
+func (l *Line) Add(x, y, elapsed, window float64) {
+	l.X.Add(x, elapsed, window)
+	l.Y.Add(y, elapsed, window)
+	l.XX.Add(x*x, elapsed, window)
+	l.XY.Add(x*y, elapsed, window)
+}
+
+// Slope returns the line's slope, drawn toward prior until x has varied by well over a tenth of its mean.
+func (l *Line) Slope(prior float64) float64 {
+	const tellingVariation = 0.1
+	meanSquared := l.X.Value * l.X.Value
+	doubt := tellingVariation * tellingVariation * meanSquared
+	variance := max(0, l.XX.Value-meanSquared)
+	if variance+doubt == 0 {
+		return prior
+	}
+	return (l.XY.Value - l.X.Value*l.Y.Value + doubt*prior) / (variance + doubt)
+}

@@ -1,0 +1,130 @@
+// Package search finds the replica count and pod size with the least total of money, risk and
+// change. All prices are per hour.
+package search
+
+import "math"
+
+// Size is one candidate pod.
+type Size struct {
+	Price float64
+	// LoadSoon is the load that a ready pod carries within the SLO straight after this choice.
+	// LoadLater is what it could carry by the time that a new pod is ready, being resized meanwhile.
+	LoadSoon, LoadLater float64
+	// Needed is how many such pods the hard constraints ask for. It may exceed MaxReplicas.
+	Needed                   float64
+	MinReplicas, MaxReplicas int32
+	// TooSmall is the share by which this pod falls short at any count, as when one pod has most of the load.
+	TooSmall float64
+	// ChangePrice is charged for moving to this size.
+	ChangePrice float64
+}
+
+// Risk prices the chance of missing the SLO when the pods can carry a total load. Neither price may
+// be negative or rise with the load.
+type Risk interface {
+	Soon(load float64) float64
+	Later(load float64) float64
+}
+
+// Problem is one choice to make.
+type Problem struct {
+	Sizes []Size
+	Risk  Risk
+	// Replicas is the present count, of which Ready serve already and Stuck are not expected to.
+	Replicas, Ready, Stuck int32
+	// ScalePrice is charged for any other count, and ChurnShare of a pod's price for each pod removed.
+	ScalePrice, ChurnShare float64
+}
+
+// Choice is a replica count for one of the Sizes.
+type Choice struct {
+	// Size indexes Problem.Sizes, and is -1 if there was nothing to choose.
+	Size     int
+	Replicas int32
+	// Shortfall is the share of Needed that is not met, in steps of ShortfallStep. It outranks Score.
+	Shortfall float64
+	Score     float64
+}
+
+// ShortfallStep is coarse, so that a workload at its limits does not change shape for a trifle.
+const ShortfallStep = 0.05
+
+// Better orders choices. Of two equal ones neither is better, so the first found stands.
+func (c Choice) Better(other Choice) bool {
+	if c.Shortfall != other.Shortfall {
+		return c.Shortfall < other.Shortfall
+	}
+	return c.Score < other.Score
+}
+
+// None is worse than any real choice.
+func None() Choice {
+	return Choice{Size: -1, Shortfall: math.Inf(1), Score: math.Inf(1)}
+}
+
+// Evaluate scores one choice.
+func (p *Problem) Evaluate(size int, replicas int32) Choice {
+	s := &p.Sizes[size]
+	score := float64(replicas)*s.Price + s.ChangePrice +
+		p.Risk.Soon(float64(min(replicas, p.Ready))*s.LoadSoon) + p.Risk.Later(p.serving(replicas)*s.LoadLater)
+	if replicas != p.Replicas {
+		score += p.ScalePrice + p.ChurnShare*s.Price*float64(max(0, p.Replicas-replicas))
+	}
+	return Choice{Size: size, Replicas: replicas, Shortfall: p.shortfall(s, replicas), Score: score}
+}
+
+// tolerance keeps rounding error in Needed from buying a pod.
+const tolerance = 1e-9
+
+// serving counts the pods that will work. Kubernetes removes stuck pods first.
+func (p *Problem) serving(replicas int32) float64 {
+	return float64(min(replicas, max(replicas, p.Replicas)-p.Stuck))
+}
+
+func (p *Problem) shortfall(s *Size, replicas int32) float64 {
+	share := s.TooSmall
+	if serving := p.serving(replicas); serving < s.Needed-tolerance {
+		share = max(share, 1-serving/s.Needed)
+	}
+	return math.Ceil(share/ShortfallStep) * ShortfallStep
+}
+
+// fewest is the smallest count that meets Needed, or the largest allowed if none does.
+func (p *Problem) fewest(s *Size) int32 {
+	count := math.Ceil(s.Needed - tolerance)
+	if count > p.serving(p.Replicas) {
+		count += float64(p.Stuck)
+	}
+	return int32(min(max(count, float64(s.MinReplicas)), float64(s.MaxReplicas)))
+}
+
+// Solve returns the best choice, and the best at any other size. Each size is tried from the fewest
+// replicas that meet its need upward, until the pods' price alone rules out the rest.
+func (p *Problem) Solve() (best, runnerUp Choice) {
+	best, runnerUp = None(), None()
+	for i := range p.Sizes {
+		s := &p.Sizes[i]
+		if s.MinReplicas > s.MaxReplicas {
+			continue
+		}
+		own := None()
+		for replicas := p.fewest(s); ; replicas++ {
+			floor := Choice{Shortfall: p.shortfall(s, replicas), Score: float64(replicas)*s.Price + s.ChangePrice}
+			if !floor.Better(own) || !floor.Better(runnerUp) {
+				break
+			}
+			if choice := p.Evaluate(i, replicas); choice.Better(own) {
+				own = choice
+			}
+			if replicas == s.MaxReplicas {
+				break
+			}
+		}
+		if own.Better(best) {
+			best, runnerUp = own, best
+		} else if own.Better(runnerUp) {
+			runnerUp = own
+		}
+	}
+	return best, runnerUp
+}

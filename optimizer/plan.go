@@ -1,0 +1,318 @@
+package optimizer
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/search"
+)
+
+// shape is a replica count of one pod.
+type shape struct {
+	replicas int32
+	pod
+}
+
+// plan is the step to take, and the shape that it leads to.
+type plan struct {
+	step, target shape
+	runnerUp     *shape
+	// reason is set where it cannot be told from comparing the step with the present shape.
+	reason v1alpha1.Reason
+	// short says that even the target does not meet the demand.
+	short bool
+}
+
+// preferredCores is the largest pod chosen while replicas could do the job, unless cpu.max says
+// otherwise. Larger ones gain little and are hard to place.
+const preferredCores = 4
+
+func (p *pass) plan() plan {
+	present := shape{replicas: p.obs.Replicas, pod: pod{sizes: p.askedSizes()}}
+	switch {
+	case len(p.containers) == 0:
+		if present.replicas > 0 {
+			present.replicas = min(max(present.replicas, p.policy.minReplicas), p.policy.maxReplicas)
+		}
+		return plan{step: present, target: present}
+	case p.obs.Replicas == 0 && p.policy.minReplicas > 0 && !p.Track.Parked && !p.obs.Rules.FixedReplicas:
+		return plan{step: present, target: present, reason: v1alpha1.ReasonScaledToZero}
+	case p.idle():
+		present.replicas, present.pod = 0, p.keptPod()
+		return plan{step: present, target: present, reason: v1alpha1.ReasonIdle}
+	}
+
+	kept := p.keptPod()
+	result := p.planLive(kept)
+	if restart, ok := p.planRestart(kept, result); ok {
+		result = restart
+	} else {
+		result.step = p.safeStep(result.target)
+	}
+	if p.demand.modelled {
+		p.UsualCost.Add(p.cost(result.target), p.elapsed, online.Day)
+	}
+	// A wrong signal must not buy a fleet at a stroke.
+	result.step.replicas = int32(min(int64(result.step.replicas), max(4*int64(p.latitude.replicas), int64(p.latitude.replicas)+8)))
+	return result
+}
+
+// keptPod is the present pod with only the changes that cannot wait. During a rollout only an OOM
+// kill counts as such, since it may be what keeps the rollout from ending.
+func (p *pass) keptPod() pod {
+	sizes := make([]Container, len(p.containers))
+	kept := p.buildPod(sizing{restarts: true}, sizes)
+	if kept.forced != "" && kept.forced != v1alpha1.ReasonOOMKilled && p.obs.RollingOut {
+		kept = pod{sizes: p.askedSizes(), fits: true}
+		kept.load = p.podLoad(kept.sizes)
+	}
+	if p.sameSize(kept.sizes) {
+		kept.forced = ""
+	}
+	return kept
+}
+
+func (p *pass) sameSize(sizes []Container) bool {
+	for i := range sizes {
+		if !sizes[i].near(p.containers[i].size) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *pass) cost(s shape) float64 { return float64(s.replicas) * p.podPrice(s.sizes) }
+
+// planLive chooses among the replica counts, and the sizes that running pods can take.
+func (p *pass) planLive(kept pod) plan {
+	pods := p.livePods(kept, p.largestCores(false))
+	result := p.choose(pods, false)
+	if result.short && len(pods) > 1 {
+		result = p.choose(p.livePods(kept, p.largestCores(true)), false)
+	}
+	return result
+}
+
+// livePods lists the candidates that need no restart, kept first.
+func (p *pass) livePods(kept pod, largest float64) []pod {
+	frozen := p.obs.RollingOut || p.lagging() && p.Track.Granted == nil
+	if frozen || p.restarts(kept.sizes) || !p.demand.modelled && p.demand.wanted == 0 || !p.anyChange(changeLive) {
+		return []pod{kept}
+	}
+	how := sizing{lower: p.latitude.mayLower(), leap: p.Report.Ignored}
+	return p.candidates(kept, how, largest)
+}
+
+func (p *pass) anyChange(kind Changeability) bool {
+	return slices.ContainsFunc(p.containers, func(c containerReading) bool { return c.rules.CPU == kind || c.rules.Memory == kind })
+}
+
+// candidates lists kept, then a pod for the present CPU and for each other worth trying up to largest.
+func (p *pass) candidates(kept pod, how sizing, largest float64) []pod {
+	main, present := p.main(), p.mainCores(kept.sizes)
+	cores := []float64{present}
+	if how.permits(main.rules.CPU) {
+		// The latency model is trusted only near the sizes that it has seen.
+		smallest := max(present/8, leastCPU)
+		if p.policy.hasLatencySLO() {
+			smallest = max(present/3, leastCPU)
+		}
+		if how.leap || main.size.Request.CPU == 0 {
+			smallest = leastCPU
+		} else if !how.lower {
+			smallest = present
+		}
+		smallest, largest = main.cpuBounds.clamp(smallest), main.cpuBounds.clamp(largest)
+		cores = append(cores, ladder[sort.SearchFloat64s(ladder, smallest):sort.SearchFloat64s(ladder, max(smallest, largest*1.001))]...)
+		if largest == main.cpuBounds.high || largest == p.Cores.Ceiling {
+			cores = append(cores, largest)
+		}
+		if smallest == main.cpuBounds.low {
+			cores = append(cores, smallest)
+		}
+	}
+	width := len(p.containers)
+	pods, storage := append(make([]pod, 0, len(cores)+1), kept), make([]Container, len(cores)*width)
+	for i, size := range cores {
+		how.cores = size
+		if built := p.buildPod(how, storage[i*width:(i+1)*width]); built.fits && !slices.Equal(built.sizes, kept.sizes) {
+			pods = append(pods, built)
+		}
+	}
+	return pods
+}
+
+// largestCores is the largest main container worth trying. pressed says that replicas cannot do the job.
+func (p *pass) largestCores(pressed bool) float64 {
+	main := p.main()
+	present := p.realCores(main)
+	largest := p.Cores.Trusted()
+	switch {
+	case p.Cores.Ceiling > 0:
+	case pressed:
+		largest = max(largest, 2*present, p.demand.leastCores*1.1)
+	case math.IsInf(main.cpuBounds.high, 1):
+		largest = max(min(largest, preferredCores), present)
+	default:
+		largest = max(largest, present)
+	}
+	if granted := p.Track.Granted[main.size.Name].CPU; granted > 0 {
+		largest = min(largest, granted)
+	}
+	return main.cpuBounds.clamp(largest)
+}
+
+// choose solves for the best shape among pods, of which the first is the one to stay with.
+// settled says that the pods will have reached their size before the choice matters.
+func (p *pass) choose(pods []pod, settled bool) plan {
+	d, l := &p.demand, &p.latitude
+	if !settled {
+		pods[0].load = p.reliableLoad(pods[0])
+	}
+	problem := search.Problem{
+		Sizes: make([]search.Size, len(pods)), Risk: &d.risk,
+		Replicas: l.replicas, Ready: p.ready, Stuck: min(p.stuck(), l.replicas),
+	}
+	present := float64(l.replicas) * p.podPrice(pods[0].sizes)
+	scalePrice, resizePrice := p.changePrices()
+	problem.ScalePrice, problem.ChurnShare = scalePrice*present, p.churnShare()
+
+	reach := p.reach(pods)
+	wanted := max(d.wanted, p.leastAfterLowering(float64(l.replicas-problem.Stuck)*pods[0].load))
+	for i := range pods {
+		size := p.searchSize(&pods[i], wanted, reach)
+		if !p.isDestination(i, pods[i].sizes) {
+			size.ChangePrice = resizePrice * present
+		}
+		problem.Sizes[i] = size
+	}
+	best, runnerUp := problem.Solve()
+
+	// Staying is judged more leniently than moving, so that load near a threshold does not flap.
+	staying := &problem.Sizes[0]
+	staying.Needed = max(d.tolerable/staying.LoadSoon, d.later/tolerance/staying.LoadLater)
+	staying.TooSmall = max(0, staying.TooSmall-0.15)
+	stay := problem.Evaluate(0, l.replicas)
+	if !best.Better(stay) && !p.lacksRequest() || stay.Shortfall == 0 && best.Shortfall > 0 || best.Size < 0 {
+		if best.Size > 0 {
+			runnerUp = best
+		}
+		best = stay
+	}
+	result := plan{target: shape{best.Replicas, pods[best.Size]}, short: best.Shortfall > 0}
+	if runnerUp.Size >= 0 && runnerUp.Size != best.Size {
+		result.runnerUp = &shape{runnerUp.Replicas, pods[runnerUp.Size]}
+	} else if best.Replicas < l.mostReplicas {
+		result.runnerUp = &shape{best.Replicas + 1, pods[best.Size]}
+	}
+	return result
+}
+
+// lacksRequest reports whether the main container is due to be given its first CPU request.
+func (p *pass) lacksRequest() bool {
+	main := p.main()
+	return main.size.Request.CPU == 0 && main.rules.CPU != ChangeNever && p.demand.modelled && p.Load.Evidence >= firstEvidence
+}
+
+func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
+	d, l := &p.demand, &p.latitude
+	size := search.Size{
+		Price: p.podPrice(candidate.sizes), LoadSoon: candidate.load, LoadLater: candidate.load,
+		MinReplicas: max(p.policy.minReplicas, 1),
+		MaxReplicas: max(min(l.mostReplicas, p.quotaReplicas(candidate.sizes)), l.replicas),
+	}
+	// A node may have no room to grow a pod again, the more likely the more it has refused.
+	size.LoadLater += max(0, reach-candidate.load) * max(0, 0.8-4*p.Track.Refusals)
+	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater)
+	if !l.mayLower() {
+		size.MinReplicas = l.replicas
+	} else if p.consumes() && p.queue.partitions > 0 {
+		size.MaxReplicas = min(size.MaxReplicas, max(p.queue.partitions, size.MinReplicas))
+	}
+	cores := p.mainCores(candidate.sizes)
+	size.TooSmall = max(0, 1-cores/max(d.leastCores, leastCPU))
+	if candidate.tooSmall {
+		size.TooSmall = max(size.TooSmall, 0.2+0.5*(1-min(cores, 1)))
+	}
+	if candidate.sizes[p.mainIndex()].Request.CPU == 0 && p.lacksRequest() {
+		size.TooSmall = 1
+	}
+	return size
+}
+
+// reach is the most load that one pod could be resized to carry.
+func (p *pass) reach(pods []pod) float64 {
+	if p.main().rules.CPU != changeLive {
+		return 0
+	}
+	most := 0.0
+	for i := range pods {
+		most = max(most, pods[i].load)
+	}
+	if len(pods) == 1 && p.Track.Granted == nil {
+		// Sizes are frozen for the moment, which is over before a new pod would be ready.
+		most, _ = p.mainLoad(p.largestCores(false))
+	}
+	return most
+}
+
+// reliableLoad is what the present pods carry: at the size that they have, unless they are about to
+// reach the one asked for.
+func (p *pass) reliableLoad(kept pod) float64 {
+	main := p.main()
+	arriving := main.rules.CPU == changeLive && p.held == 0 && p.since(p.Track.LaggingSince) < resizePatience
+	if p.Track.LaggingSince == 0 || arriving {
+		return kept.load
+	}
+	real := p.podLoad(p.realSizes())
+	if main.rules.CPU == ChangeNever {
+		return real
+	}
+	return min(real, kept.load)
+}
+
+// leastAfterLowering is the capacity that must be left if present is lowered.
+func (p *pass) leastAfterLowering(present float64) float64 {
+	model := &p.Load.Forecast
+	// A new policy keeps room above the highest load that it has seen, and gives that up over hours.
+	least := 1.25 * p.Load.History.Peak.Value() * max(0, 1-p.Load.Evidence/(3*online.Hour))
+	switch {
+	case p.Report.Ignored:
+		// No step is being taken, so what matters is where they would end.
+	case p.consumes() && p.Queue.PodRate == 0 && p.Queue.PerCore.Value == 0 && p.Load.Evidence < online.Day:
+		// Consumers may be held back by something other than CPU, which only a backlog reveals.
+		least = max(least, 0.6*present)
+	default:
+		least = max(least, 0.4*present)
+	}
+	if !p.policy.hasLatencySLO() && !p.consumes() {
+		least = max(least, model.RecentPeak*peakUtilisation/safeUtilisation)
+	}
+	if probe := p.Breach.Probe; probe != nil && p.Breach.Incurable {
+		// What the experiment added goes back, but a breach is no time to go lower than before it.
+		before, _ := p.mainLoad(probe.Pod.Cores)
+		least = max(least, before*float64(probe.Replicas))
+	}
+	return min(least, present)
+}
+
+// changePrices returns the saving, as a share of the present cost, that a new count and a new size must each bring.
+func (p *pass) changePrices() (scale, resize float64) {
+	const resizesPerDay = 110
+	busy := p.Track.ResizesPerDay / resizesPerDay
+	scale, resize = 0.01, 0.03+0.08*math.Pow(busy, 6)
+	if p.Load.Forecast.Steady() {
+		// On flat load, what is left to gain is noise.
+		scale, resize = scale+0.04, resize+0.05
+	}
+	return scale, resize
+}
+
+// churnShare is the part of a pod's price that removing it does not save: if it is needed again
+// soon, it is paid for while it starts.
+func (p *pass) churnShare() float64 {
+	return p.startup() / (p.startup() + 10*online.Minute)
+}

@@ -1,0 +1,109 @@
+package optimizer
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// planRestart considers the sizes that restart the pods. Such a size stays for a day or more, so it
+// is chosen by what it would have cost over the last days, and not by the load of this minute.
+func (p *pass) planRestart(kept pod, live plan) (plan, bool) {
+	if !p.anyChange(ChangeRestarts) || p.obs.RollingOut || p.lagging() || kept.forced != "" {
+		return plan{}, false
+	}
+	next, ok := p.restartPod(kept, live.short)
+	if !ok {
+		return plan{}, false
+	}
+	result := p.choose([]pod{next}, true)
+	if !p.policy.managesReplicas || p.latitude.mayLower() {
+		result.target.replicas = p.replicasFor(next, p.demand.wanted)
+	}
+	result.runnerUp = &live.target
+
+	// Replicas come first and go last, so that the pods that are up carry the load throughout.
+	through := max(p.replicasThroughRollout(next), live.target.replicas)
+	result.step = shape{replicas: through, pod: next}
+	if p.ready < through && !live.short {
+		result.step.pod = kept
+	} else if float64(through)*next.load < p.demand.tolerable && next.load < kept.load {
+		p.Move = nil
+		return plan{}, false
+	}
+	p.beginMove(next.sizes, true)
+	return result, true
+}
+
+// restartPod returns a size that is worth a restart now. short says that replicas cannot meet the demand.
+func (p *pass) restartPod(kept pod, short bool) (pod, bool) {
+	how := sizing{restarts: true, lower: p.latitude.mayLower(), leap: p.Report.Ignored}
+	if p.moving() && p.Move.Restarts && !short {
+		how.cores, how.lower = p.Move.Cores, p.unknownSignal() == "" && !p.relearningCapacity()
+		if next := p.buildPod(how, make([]Container, len(p.containers))); p.restarts(next.sizes) && p.stuck() == 0 {
+			return next, true
+		}
+		// The size is written, or no longer wanted. What is left is to give back the spare replicas.
+		p.Move = nil
+		return pod{}, false
+	}
+
+	const reviewInterval = 10 * online.Minute
+	sinceRestart := p.since(p.Track.Restarted)
+	urgent := short && sinceRestart > 3*online.Minute+p.startup() && !p.troubled()
+	// A young policy learns fast, so it may restart pods after 5 minutes, half an hour, 3 hours and 18.
+	due := how.lower && p.stuck() == 0 && sinceRestart >= min(online.Day, p.Load.Evidence*5/6) &&
+		(p.since(p.Track.Reviewed) >= reviewInterval || p.Report.Ignored)
+	if !urgent && !due {
+		return pod{}, false
+	}
+	p.Track.Reviewed = p.now()
+
+	pods := []pod{kept}
+	if p.main().rules.CPU == ChangeRestarts {
+		pods = p.candidates(kept, how, p.largestCores(urgent || !p.policy.managesReplicas))
+	} else {
+		how.cores = p.mainCores(kept.sizes)
+		pods = append(pods, p.buildPod(how, make([]Container, len(p.containers))))
+	}
+	best, bestCost := kept, p.longRunCost(kept, urgent)
+	bestCost *= 1 - p.leastSaving()
+	for _, candidate := range pods[1:] {
+		if cost := p.longRunCost(candidate, urgent); cost < bestCost && p.restarts(candidate.sizes) {
+			best, bestCost = candidate, cost
+		}
+	}
+	return best, p.restarts(best.sizes)
+}
+
+// leastSaving is the share of cost that a restart must save. It is higher while the history is short.
+func (p *pass) leastSaving() float64 {
+	return 0.04 + 0.2*max(0, 1-p.Load.Evidence/(12*online.Hour))
+}
+
+// longRunCost is the mean hourly cost of a pod over the recent history, with a heavy surcharge if
+// the replicas allowed could not carry the week's peak.
+func (p *pass) longRunCost(candidate pod, urgent bool) float64 {
+	history := &p.Load.History
+	replicas, seconds := float64(p.replicasFor(candidate, p.demand.wanted)), 1.0
+	for _, level := range history.Levels {
+		replicas += level.Seconds * float64(p.replicasFor(candidate, level.Load))
+		seconds += level.Seconds
+	}
+	// A load not yet seen would need another restart, so keep room for it: more if young or just caught short.
+	room := 1 + 0.3*max(0, 1-p.Load.Evidence/online.Day)
+	if urgent {
+		room = 1.3
+	}
+	size := p.searchSize(&candidate, room*max(history.Peak.Value(), p.demand.wanted), 0)
+	shortfall := size.TooSmall
+	if p.main().rules.CPU == ChangeRestarts {
+		shortfall = max(shortfall, 1-float64(size.MaxReplicas)/size.Needed)
+	}
+	const surcharge = 12
+	return size.Price * replicas / seconds * math.Exp(surcharge*shortfall)
+}
+
+func (p *pass) replicasFor(candidate pod, load float64) int32 {
+	return int32(online.Clamp(math.Ceil(load/candidate.load-1e-9), float64(max(p.policy.minReplicas, 1)), float64(p.latitude.mostReplicas)))
+}

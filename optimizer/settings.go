@@ -1,0 +1,135 @@
+package optimizer
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/capacity"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// settings is a policy with its defaults filled in and its quantities as numbers.
+type settings struct {
+	spec *v1alpha1.ScalingPolicySpec
+
+	managesReplicas bool
+	// Where replicas are not managed, both bounds are the present count.
+	minReplicas, maxReplicas int32
+
+	// latency has a zero Target if there is no such objective.
+	latency capacity.Objective
+	// queueDelay is in seconds. Without the objective it is a default that is planned for but not judged.
+	queueDelay    float64
+	judgesQueue   bool
+	allowedMisses float64
+
+	// queries are the signals that the policy asks for, and so must be known before anything is lowered.
+	queries v1alpha1.PrometheusSignals
+	price   Price
+}
+
+func newSettings(spec *v1alpha1.ScalingPolicySpec, obs *Observation) settings {
+	s := settings{spec: spec, queueDelay: online.Minute, allowedMisses: 0.01, price: DefaultPrice()}
+	s.minReplicas = max(obs.Replicas, 1)
+	s.maxReplicas = s.minReplicas
+	if bounds := spec.Replicas; bounds != nil && !obs.Rules.FixedReplicas {
+		s.managesReplicas, s.minReplicas = true, 1
+		if bounds.Min != nil {
+			s.minReplicas = max(*bounds.Min, 0)
+		}
+		s.maxReplicas = max(bounds.Max, s.minReplicas, 1)
+	}
+	if spec.Signals != nil && spec.Signals.Prometheus != nil {
+		s.queries = *spec.Signals.Prometheus
+	}
+	if plausible(obs.Price.CPUHour) && obs.Price.CPUHour > 0 {
+		s.price.CPUHour = obs.Price.CPUHour
+	}
+	if plausible(obs.Price.GiBHour) && obs.Price.GiBHour > 0 {
+		s.price.GiBHour = obs.Price.GiBHour
+	}
+	if spec.SLO != nil {
+		s.readSLO(spec.SLO)
+	}
+	return s
+}
+
+func (s *settings) readSLO(slo *v1alpha1.SLO) {
+	if slo.Latency != nil && slo.Latency.Target.Duration > 0 {
+		s.latency = capacity.Objective{Percentile: percentile(slo.Latency.Percentile), Target: slo.Latency.Target.Seconds()}
+	}
+	if slo.QueueDelay != nil && slo.QueueDelay.Duration > 0 {
+		s.queueDelay, s.judgesQueue = slo.QueueDelay.Seconds(), true
+	}
+	if slo.Compliance != "" {
+		// A budget of nothing cannot be steered by, so 100 % is planned for as one minute a week.
+		s.allowedMisses = online.Clamp(1-share(strings.TrimSuffix(string(slo.Compliance), "%"), 0.99), 1e-4, 0.5)
+	}
+}
+
+func percentile(value *intstr.IntOrString) float64 {
+	const standard = 0.95
+	if value == nil {
+		return standard
+	}
+	return online.Clamp(share(value.String(), standard), 0.5, 0.99999)
+}
+
+// share reads a percentage.
+func share(percent string, fallback float64) float64 {
+	value, err := strconv.ParseFloat(percent, 64)
+	if err != nil || !plausible(value) {
+		return fallback
+	}
+	return value / 100
+}
+
+func (s *settings) hasLatencySLO() bool { return s.latency.Target > 0 }
+
+// span is a range of requests, in cores or bytes.
+type span struct{ low, high float64 }
+
+func (s span) clamp(value float64) float64 { return min(max(value, s.low), s.high) }
+
+// bounds returns the policy's bounds on a container's requests.
+func (s *settings) bounds(container string) (cpu, memory span) {
+	var entry v1alpha1.ContainerPolicy
+	for _, candidate := range s.spec.Containers {
+		if candidate.Name == container || candidate.Name == v1alpha1.AllContainers && entry.Name == "" {
+			entry = candidate
+		}
+	}
+	cores := func(q *resource.Quantity) float64 { return float64(q.MilliValue()) / 1000 }
+	bytes := func(q *resource.Quantity) float64 { return float64(q.Value()) }
+	return spanOf(entry.CPU, cores), spanOf(entry.Memory, bytes)
+}
+
+func spanOf(bounds *v1alpha1.ResourceBounds, number func(*resource.Quantity) float64) span {
+	s := span{high: math.Inf(1)}
+	if bounds != nil && bounds.Min != nil {
+		s.low = number(bounds.Min)
+	}
+	if bounds != nil && bounds.Max != nil && bounds.Max.Sign() > 0 {
+		s.high = number(bounds.Max)
+	}
+	return s
+}
+
+// changeability combines what the policy, the cluster and the container allow.
+func (s *settings) changeability(own Changeability, inPlace bool) Changeability {
+	switch mode := s.spec.Resize; {
+	case own == ChangeNever, mode == v1alpha1.ResizeNever, mode == v1alpha1.ResizeInPlace && !inPlace:
+		return ChangeNever
+	case own == ChangeRestarts, mode == v1alpha1.ResizeRollout, !inPlace:
+		return ChangeRestarts
+	}
+	return changeLive
+}
+
+// changeLive means that a running container takes a new value.
+const changeLive Changeability = ""

@@ -1,0 +1,222 @@
+package optimizer
+
+import (
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// track is what has been seen to happen to the workload, whoever did it.
+type track struct {
+	Replicas int32 `json:"replicas"`
+	// Raised and Lowered are for replicas or CPU; Resized is for any size, and Restarted for one that cannot go live.
+	Raised    moment `json:"raised,omitempty"`
+	Lowered   moment `json:"lowered,omitempty"`
+	Resized   moment `json:"resized,omitempty"`
+	Restarted moment `json:"restarted,omitempty"`
+	// ResizesPerDay is the rate over the last several hours.
+	ResizesPerDay float64 `json:"resizesPerDay,omitempty"`
+	// Reviewed is when a size that needs a restart was last considered.
+	Reviewed moment `json:"reviewed,omitempty"`
+
+	// ReadyCores is the main container's CPU over all ready pods, unchanged since Settled.
+	ReadyCores float64 `json:"readyCores,omitempty"`
+	Settled    moment  `json:"settled,omitempty"`
+	Overloaded moment  `json:"overloaded,omitempty"`
+
+	// Startup is the seconds from a pod's creation to its readiness.
+	Startup     online.Mean `json:"startup"`
+	NewestReady time.Time   `json:"newestReady,omitzero"`
+
+	LaggingSince moment `json:"laggingSince,omitempty"`
+	HeldSince    moment `json:"heldSince,omitempty"`
+	// Refusals is the share of recent resizes that a node had no room for.
+	Refusals float64 `json:"refusals,omitempty"`
+	// Granted is the most that each container may ask for until GrantedUntil, after a refusal.
+	Granted      map[string]Resources `json:"granted,omitempty"`
+	GrantedUntil moment               `json:"grantedUntil,omitempty"`
+
+	// FailingFrom is the replica count when pods began to fail.
+	FailingFrom int32 `json:"failingFrom,omitempty"`
+	// Parked says that the policy itself allowed the present count of zero.
+	Parked bool `json:"parked,omitempty"`
+
+	QueuesEmptySince moment `json:"queuesEmptySince,omitempty"`
+	UnservedSince    moment `json:"unservedSince,omitempty"`
+	// When each optional signal was last known.
+	RateSeen     moment `json:"rateSeen,omitempty"`
+	QueueSeen    moment `json:"queueSeen,omitempty"`
+	ArrivalsSeen moment `json:"arrivalsSeen,omitempty"`
+}
+
+// resizePatience is how long pods may take to reach a size in place before they count at the one they have.
+const resizePatience = 45.0
+
+// startup is the seconds that a new pod takes to become ready.
+func (l *learned) startup() float64 {
+	if !l.Track.Startup.Known() {
+		return online.Minute
+	}
+	return l.Track.Startup.Value
+}
+
+func (p *pass) learnStartup(pod *Pod) {
+	const longest, podsRemembered = 15 * online.Minute, 8
+	if !pod.ReadySince.After(p.Track.NewestReady) || pod.ReadySince.After(p.obs.Time.Add(clockSkew)) {
+		return
+	}
+	p.Track.NewestReady = pod.ReadySince
+	// A pod that was unready for a moment, late in life, looks like a very slow start.
+	if took := pod.ReadySince.Sub(pod.Created).Seconds(); took >= 0 && took <= longest {
+		p.Track.Startup.Add(min(took, online.Minute+3*p.startup()), 1, podsRemembered)
+	}
+}
+
+func (p *pass) trackChanges() {
+	t := &p.Track
+	if first := p.Clock == 1; !first && p.obs.Replicas > t.Replicas {
+		t.Raised = p.now()
+	} else if !first && p.obs.Replicas < t.Replicas {
+		t.Lowered = p.now()
+	}
+	t.Replicas = p.obs.Replicas
+	p.trackSizes()
+	p.trackRefusals()
+
+	if p.failing == 0 {
+		t.FailingFrom = 0
+	} else if t.FailingFrom == 0 || p.ready >= t.FailingFrom {
+		t.FailingFrom = max(p.obs.Replicas, 1)
+	}
+	if p.rate.known {
+		t.RateSeen = p.now()
+	}
+	if p.queue.backlog.known {
+		t.QueueSeen = p.now()
+	}
+	if p.queue.arrivals.known {
+		t.ArrivalsSeen = p.now()
+	}
+}
+
+func (p *pass) trackSizes() {
+	const rateWindow = 6 * online.Hour
+	t := &p.Track
+	resized, lagging := false, false
+	for i := range p.containers {
+		resized = p.trackSize(&p.containers[i]) || resized
+	}
+	t.ResizesPerDay *= rateWindow / (rateWindow + p.elapsed)
+	if resized {
+		t.Resized, t.LaggingSince = p.now(), 0
+		t.ResizesPerDay += online.Day / rateWindow
+		t.Refusals *= 0.97
+	}
+	for i := range p.containers {
+		c := &p.containers[i]
+		if t.Resized == 0 && !p.obs.RollingOut {
+			c.adoptLiveSize()
+		}
+		lagging = lagging || c.lagging
+	}
+	p.lasting(&t.LaggingSince, lagging)
+}
+
+func (p *pass) trackSize(c *containerReading) (resized bool) {
+	s, t := c.state, &p.Track
+	before, known := s.Asked, s.Asked.Name != ""
+	s.Asked = c.size
+	if known && c.size.near(before) {
+		return false
+	}
+	if !c.size.near(s.Decided) {
+		s.Ratio = c.size.ratio()
+	}
+	if !known {
+		return false
+	}
+	cpuChanged, memoryChanged := c.size.Request.CPU != before.Request.CPU, c.size.Request.Memory != before.Request.Memory
+	if c.size.Request.CPU > before.Request.CPU {
+		t.Raised = p.now()
+	} else if cpuChanged {
+		t.Lowered = p.now()
+	}
+	if memoryChanged {
+		s.MemoryChanged = p.now()
+	}
+	if cpuChanged && c.rules.CPU != changeLive || memoryChanged && c.rules.Memory != changeLive {
+		t.Restarted = p.now()
+	}
+	return true
+}
+
+func (c Container) ratio() Ratios {
+	var r Ratios
+	if c.Limit.CPU > 0 {
+		r.CPU = max(1, c.Limit.CPU/c.Request.CPU)
+	}
+	if c.Limit.Memory > 0 {
+		r.Memory = max(1, float64(c.Limit.Memory)/float64(c.Request.Memory))
+	}
+	return r
+}
+
+// adoptLiveSize starts from what the pods have where that is more than their template says, as it
+// is after a VPA. Going by the template would shrink them without evidence.
+func (c *containerReading) adoptLiveSize() {
+	if c.rules.CPU != ChangeNever && c.smallest.Request.CPU > c.size.Request.CPU+millicore/2 {
+		c.size.Request.CPU = c.smallest.Request.CPU
+		if c.size.Limit.CPU > 0 {
+			c.size.Limit.CPU = max(c.smallest.Limit.CPU, c.size.Limit.CPU, c.size.Request.CPU)
+		}
+	}
+	if c.rules.Memory != ChangeNever && c.smallest.Request.Memory > c.size.Request.Memory {
+		c.size.Request.Memory = c.smallest.Request.Memory
+		if c.size.Limit.Memory > 0 {
+			c.size.Limit.Memory = max(c.smallest.Limit.Memory, c.size.Limit.Memory, c.size.Request.Memory)
+		}
+	}
+}
+
+// trackRefusals caps sizes at what the nodes have granted, for a while: briefly if they are only
+// full, and for hours if they are too small.
+func (p *pass) trackRefusals() {
+	t := &p.Track
+	heldFor := p.lasting(&t.HeldSince, p.held > 0)
+	if p.now() > t.GrantedUntil {
+		t.Granted = nil
+	}
+	if !p.infeasible && (p.held == 0 || heldFor < resizePatience) {
+		return
+	}
+	granted := map[string]Resources{}
+	for i := range p.containers {
+		if c := &p.containers[i]; c.heldAt.CPU > 0 && c.heldAt.CPU < c.size.Request.CPU-millicore/2 {
+			granted[c.size.Name] = Resources{CPU: c.heldAt.CPU}
+		}
+	}
+	// Replicas are no cure for memory, so that wish stands unless it is the one that can never be met.
+	if len(granted) == 0 && p.infeasible {
+		for i := range p.containers {
+			if c := &p.containers[i]; c.heldAt.Memory > 0 && c.heldAt.Memory < c.size.Request.Memory {
+				granted[c.size.Name] = Resources{Memory: c.heldAt.Memory}
+			}
+		}
+	}
+	if len(granted) == 0 {
+		return
+	}
+	if t.Granted == nil {
+		t.Refusals += 0.03 * (1 - t.Refusals)
+	}
+	t.Granted, t.GrantedUntil = granted, p.now()+10*online.Minute
+	if p.infeasible {
+		t.GrantedUntil = p.now() + 6*online.Hour
+	}
+}
+
+// lagging reports whether pods have yet to reach the size asked for. After a quarter of an hour they
+// are taken to be staying as they are.
+func (p *pass) lagging() bool {
+	return p.Track.LaggingSince != 0 && p.since(p.Track.LaggingSince) < 15*online.Minute+4*p.startup()
+}
