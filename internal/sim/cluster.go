@@ -98,26 +98,27 @@ func (c *Cluster) Scale(replicas int) {
 
 // RollOut writes a size to the pod template, which replaces the pods.
 func (c *Cluster) RollOut(size PodSize) {
-	c.Resize(size)
+	c.ask(size)
 	if size != c.template {
 		c.template, c.settled = size, false
 		c.revision++
 		c.rollouts++
-		for i := range c.pods {
-			c.pods[i].wants = c.pods[i].Size
-		}
 	}
 }
 
 // Resize asks for a size in place, for every pod now and for each new one as it appears.
 func (c *Cluster) Resize(size PodSize) {
-	if size == c.asked {
-		return
-	}
-	c.asked, c.settled = size, false
-	c.newSizes++
+	c.ask(size)
 	for i := range c.pods {
 		c.pods[i].wants = size
+	}
+	c.settled = false
+}
+
+func (c *Cluster) ask(size PodSize) {
+	if size != c.asked {
+		c.asked = size
+		c.newSizes++
 	}
 }
 

@@ -80,10 +80,8 @@ func (c *Cluster) nextToGo(current bool) int {
 func (c *Cluster) createPod() {
 	size := c.template
 	if c.admitted != nil {
-		if *c.admitted != c.asked {
-			c.newSizes++
-		}
-		size, c.asked = *c.admitted, *c.admitted
+		size = *c.admitted
+		c.ask(size)
 	}
 	c.lastID++
 	p := Pod{ID: c.lastID, Size: size, wants: c.asked, Created: c.now, revision: c.revision, released: c.released}

@@ -88,9 +88,12 @@ func (l Load) perTick(series []float64) []float64 {
 	samplesPerTick := float64(Tick) / float64(l.Step)
 	last := len(series) - 1
 	for t := range values {
-		from, to := int(float64(t)*samplesPerTick), min(int(float64(t+1)*samplesPerTick), len(series))
-		if samplesPerTick > 1 {
-			values[t] = Load{Rates: series[from:to]}.Mean()
+		if l.Step < 2*Tick {
+			// Steps this short are averaged, each for as long as it overlaps the tick.
+			from, to := float64(t)*samplesPerTick, float64(t+1)*samplesPerTick
+			for i := int(from); i <= last && float64(i) < to; i++ {
+				values[t] += series[i] * (min(float64(i+1), to) - max(float64(i), from)) / samplesPerTick
+			}
 			continue
 		}
 		at := min(max((float64(t)+0.5)*samplesPerTick-0.5, 0), float64(last))

@@ -5,10 +5,14 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
+
+// materialLag is the share by which the template must differ from the pods to be worth a rollout.
+const materialLag = 0.1
 
 // Trimtab puts the optimizer in the loop. It shows it the signals that the policy asks for, and
 // applies each Decision as the actuator would. The policy's mode is ignored.
@@ -20,6 +24,8 @@ type Trimtab struct {
 	state optimizer.State
 	// changedAt is the tick of the last change, plus one.
 	changedAt int
+	// templateCurrentAt is the last tick at which the template had the pods' size.
+	templateCurrentAt int
 
 	// The Observation points into these, so that a step allocates nothing.
 	obs                                      optimizer.Observation
@@ -68,6 +74,32 @@ func (t *Trimtab) Step(c *Cluster) {
 		c.RollOut(size)
 	case obs.InPlace:
 		c.Resize(size)
+	}
+	if cmp.Or(t.Policy.Resize, v1alpha1.ResizeAuto) == v1alpha1.ResizeAuto {
+		t.updateTemplate(c, &decision, changed)
+	}
+}
+
+// updateTemplate brings the template up to pods that were resized in place, which replaces them: at
+// once after an OOM kill, else at a calm moment once it has lagged for a day.
+func (t *Trimtab) updateTemplate(c *Cluster, d *optimizer.Decision, changed bool) {
+	if c.asked == c.template {
+		t.templateCurrentAt = c.now
+		return
+	}
+	var lags, curesOOM bool
+	for i := range c.Containers() {
+		asked, declared := c.asked[i], c.template[i]
+		lags = lags || math.Abs(declared.CPU/asked.CPU-1) > materialLag || math.Abs(declared.Memory/asked.Memory-1) > materialLag
+		curesOOM = curesOOM || asked.Memory > declared.Memory && slices.ContainsFunc(c.pods, func(p Pod) bool {
+			return p.LastOOM.At > 0 && p.LastOOM.Container == i && c.now-p.LastOOM.At < Ticks(time.Hour)
+		})
+	}
+	calm := !changed && d.Limited == nil && d.SLO != optimizer.SLOBreached &&
+		d.Reason != v1alpha1.ReasonSignalUnknown && d.Reason != v1alpha1.ReasonWaitingForPods
+	if !c.rollingOut && (curesOOM || lags && calm && c.now-t.templateCurrentAt > Ticks(day)) {
+		c.RollOut(c.asked)
+		t.templateCurrentAt = c.now
 	}
 }
 

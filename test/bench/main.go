@@ -59,7 +59,7 @@ func parse(args []string, errOut io.Writer) (options, error) {
 		opts.filter, err = regexp.Compile(s)
 		return err
 	})
-	flags.StringVar(&opts.mode, "mode", "both", "how Trimtab resizes: in-place, rollout or both")
+	flags.StringVar(&opts.mode, "mode", "both", "how Trimtab resizes: in-place, rollout, both, or auto (in place, with a daily template update)")
 	flags.Uint64Var(&opts.seed, "seed", 1, "seed of the simulation; each needs its own tuning")
 	flags.IntVar(&opts.jobs, "jobs", runtime.GOMAXPROCS(0), "cases to run at once")
 	flags.BoolVar(&opts.heldOut, "held-out", false, "run the held-out cases instead of the published ones")
@@ -72,8 +72,8 @@ func parse(args []string, errOut io.Writer) (options, error) {
 		return opts, fmt.Errorf("unexpected argument %q: choose cases with -run", flags.Arg(0))
 	case opts.traces == "" || opts.usage == "" && !opts.heldOut:
 		return opts, errors.New("give the data's folders with -traces and -usage; docs/benchmarks.md says where it comes from")
-	case !slices.Contains([]string{"both", "in-place", "rollout"}, opts.mode):
-		return opts, fmt.Errorf("-mode is %q: it must be in-place, rollout or both", opts.mode)
+	case !slices.Contains([]string{"both", "in-place", "rollout", "auto"}, opts.mode):
+		return opts, fmt.Errorf("-mode is %q: it must be in-place, rollout, both or auto", opts.mode)
 	case opts.jobs < 1:
 		return opts, errors.New("-jobs must be at least 1")
 	}

@@ -26,6 +26,8 @@ func modesOf(choice string) []mode {
 	switch choice {
 	case "in-place":
 		return []mode{inPlace}
+	case "auto":
+		return []mode{{"auto", v1alpha1.ResizeAuto, inPlace.mostCost, inPlace.mostPerDay}}
 	case "rollout":
 		return []mode{rollout}
 	}

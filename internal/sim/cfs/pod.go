@@ -33,10 +33,10 @@ type thread struct {
 }
 
 // Serve runs the requests, which are in order of arrival, from an idle start, and writes the latency
-// of each. It returns the share of periods with work in which the quota ran out.
-func (c Container) Serve(requests []Request, latencies []float64) (throttled float64) {
+// of each.
+func (c Container) Serve(requests []Request, latencies []float64) {
 	running := make([]thread, 0, c.Threads)
-	var now, periodEnd, quota, periods, stalls float64
+	var now, periodEnd, quota float64
 	for next := 0; next < len(requests) || len(running) > 0; {
 		if len(running) == 0 {
 			now = max(now, requests[next].At)
@@ -50,11 +50,9 @@ func (c Container) Serve(requests []Request, latencies []float64) (throttled flo
 		} else {
 			if now >= periodEnd-negligible {
 				periodEnd, quota = (math.Floor(now/Period+1e-6)+1)*Period, c.Cores*Period
-				periods++
 			}
 			if quota <= negligible {
 				now = periodEnd
-				stalls++
 				continue
 			}
 			span = min(periodEnd-now, quota/busy)
@@ -80,7 +78,6 @@ func (c Container) Serve(requests []Request, latencies []float64) (throttled flo
 		}
 		running = unfinished
 	}
-	return stalls / max(periods, 1)
 }
 
 // DrawCost returns a log-normal cost with a mean of one and this standard deviation.
