@@ -19,13 +19,15 @@ type autoscaler struct {
 type autoscalerFacts struct {
 	kind   RivalKind
 	target target
-	// active is false for a VPA that only recommends.
+	// active is false for a VPA or a policy that only recommends.
 	active bool
 	// scaledObject names the ScaledObject that owns this HPA.
 	scaledObject string
 	// restoresReplicas says that deleting this ScaledObject resets the replica count.
 	restoresReplicas bool
 	deleting         bool
+	// incumbent says that this policy is in charge.
+	incumbent bool
 }
 
 // autoscalerAPI is one kind of autoscaler, which the cluster may or may not serve.

@@ -26,6 +26,8 @@ const (
 	partCount
 )
 
+var sizeAnnotationPath = workload.Path{"metadata", "annotations", workload.SizeAnnotation}
+
 // field is one value that Trimtab may write, as it stands now.
 type field struct {
 	part part
@@ -46,7 +48,7 @@ func (p part) holder(w *workload.Workload) *workload.Object {
 func (p part) fields(w *workload.Workload) []field {
 	switch {
 	case p == partInPlace:
-		return []field{{part: p, path: workload.Path{"metadata", "annotations", workload.SizeAnnotation}, value: w.Annotations[workload.SizeAnnotation]}}
+		return []field{{part: p, path: sizeAnnotationPath, value: w.Annotations[workload.SizeAnnotation]}}
 	case p == partReplicas && w.HasReplicas():
 		path := w.Fields.Replicas
 		if path == nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -164,9 +165,22 @@ func writerAmong(own *v1alpha1.ScalingPolicy, siblings []v1alpha1.ScalingPolicy)
 	return writer
 }
 
-// precedes orders policies by age. Creation times are whole seconds, so ties are common.
+// precedes orders policies by age. Creation times are whole seconds, so ties are common: they go to
+// the policy that is already in charge, and else by name.
 func precedes(a, b *v1alpha1.ScalingPolicy) bool {
-	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name)) < 0
+	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+		return order < 0
+	}
+	if incumbent(a) != incumbent(b) {
+		return incumbent(a)
+	}
+	return a.Name < b.Name
+}
+
+// incumbent says that the policy has been reconciled and has not given way.
+func incumbent(policy *v1alpha1.ScalingPolicy) bool {
+	conflict := meta.FindStatusCondition(policy.Status.Conditions, string(v1alpha1.ConditionConflict))
+	return policy.Status.ObservedGeneration > 0 && (conflict == nil || conflict.Reason != string(v1alpha1.ReasonCompetingAutoscalers))
 }
 
 // target identifies a workload whichever version of its API names it.

@@ -2,6 +2,7 @@ package writers_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,7 +84,7 @@ func (l lookout) await(policy string, want ...string) (found []writers.Rival) {
 	return found
 }
 
-func (s space) policy(name string, mode v1alpha1.Mode) {
+func (s space) policy(name string, mode v1alpha1.Mode) *v1alpha1.ScalingPolicy {
 	policy := &v1alpha1.ScalingPolicy{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: name},
 		Spec:       v1alpha1.ScalingPolicySpec{TargetRef: v1alpha1.TargetRef{Name: "web"}, Mode: mode},
@@ -91,6 +92,7 @@ func (s space) policy(name string, mode v1alpha1.Mode) {
 	if err := s.Client.Create(s.Context(), policy); err != nil {
 		s.Fatal(err)
 	}
+	return policy
 }
 
 // create tries until a CRD that was just installed is served.
@@ -197,4 +199,23 @@ func TestTheOldestPolicyInApplyModeIsTheOnlyWriter(t *testing.T) {
 	l.run("", "kubectl", "delete", "scalingpolicy", "c")
 	l.await("a-trial")
 	l.await("b")
+}
+
+func TestOfTwoPoliciesMadeInOneSecondTheOneInChargeStays(t *testing.T) {
+	t.Parallel()
+	l := newLookout(t)
+	testenv.Eventually(t, func() error {
+		if err := l.Client.DeleteAllOf(t.Context(), &v1alpha1.ScalingPolicy{}, client.InNamespace(l.name)); err != nil {
+			return err
+		}
+		older, newer := l.policy("older", v1alpha1.ModeApply), l.policy("newer", v1alpha1.ModeApply)
+		if !older.CreationTimestamp.Equal(&newer.CreationTimestamp) {
+			return errors.New("the policies were made in different seconds")
+		}
+		l.await("older", "ScalingPolicy newer")
+		older.Status.ObservedGeneration = 1
+		return l.Client.Status().Update(t.Context(), older)
+	})
+	l.await("older")
+	l.await("newer", "ScalingPolicy older")
 }

@@ -98,7 +98,7 @@ func rivalryOf(obj any) (autoscalerFacts, bool) {
 	case *autoscaler:
 		return obj.autoscalerFacts, true
 	case *v1alpha1.ScalingPolicy:
-		return autoscalerFacts{kind: RivalPolicy, target: targetOf(obj), active: obj.Spec.Mode == v1alpha1.ModeApply}, true
+		return autoscalerFacts{kind: RivalPolicy, target: targetOf(obj), active: obj.Spec.Mode == v1alpha1.ModeApply, incumbent: incumbent(obj)}, true
 	}
 	return autoscalerFacts{}, false
 }

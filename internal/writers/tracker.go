@@ -192,7 +192,7 @@ func (c Change) differences(w *workload.Workload, p part) []field {
 	switch {
 	case p == partReplicas && c.Replicas != nil:
 		return slices.DeleteFunc(p.fields(w), func(f field) bool { return f.value == strconv.Itoa(int(*c.Replicas)) })
-	case p == partInPlace && c.InPlace != nil && !workload.SameSize(c.InPlace, w.InPlace):
+	case p == partInPlace && c.InPlace != nil && !workload.SameSize(c.InPlace, annotatedSize(w)):
 		return p.fields(w)
 	case p == partTemplate && c.Template != nil:
 		template := w.TemplateSize()
@@ -203,6 +203,15 @@ func (c Change) differences(w *workload.Workload, p part) []field {
 		})
 	}
 	return nil
+}
+
+// annotatedSize is what the workload itself says, whereas Workload.InPlace may have been recalled.
+func annotatedSize(w *workload.Workload) []v1alpha1.ContainerSize {
+	var record workload.SizeRecord
+	if !workload.Holds(&w.ObjectMeta, sizeAnnotationPath) || json.Unmarshal([]byte(w.Annotations[workload.SizeAnnotation]), &record) != nil {
+		return nil
+	}
+	return record.Containers
 }
 
 // releaseOf hashes the pod template without its sizes. A revert leaves that as it was; a release does not.
