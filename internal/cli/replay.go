@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,10 +44,11 @@ func (o replayOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	warn := func(warning string) { fmt.Fprintln(cmd.ErrOrStderr(), "trimtab: warning:", warning) }
 	for _, warning := range warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "trimtab: warning:", warning)
+		warn(warning)
 	}
-	state, err := o.restore(policy.Name, cmd.ErrOrStderr())
+	state, err := o.restore(policy.Name, warn)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (o replayOptions) run(cmd *cobra.Command) error {
 
 	// A read of standard input cannot be cancelled, so an interrupt leaves it behind.
 	done := make(chan error, 1)
-	go func() { done <- replay.Run(&policy.Spec, state, cmd.InOrStdin(), cmd.OutOrStdout()) }()
+	go func() { done <- replay.Run(&policy.Spec, state, cmd.InOrStdin(), cmd.OutOrStdout(), warn) }()
 	select {
 	case <-cmd.Context().Done():
 		return errors.New("interrupted before the end of the input")
@@ -70,7 +70,7 @@ func (o replayOptions) run(cmd *cobra.Command) error {
 	}
 }
 
-func (o replayOptions) restore(policyName string, stderr io.Writer) (*optimizer.State, error) {
+func (o replayOptions) restore(policyName string, warn func(string)) (*optimizer.State, error) {
 	if o.state == "" {
 		return &optimizer.State{}, nil
 	}
@@ -84,7 +84,7 @@ func (o replayOptions) restore(policyName string, stderr io.Writer) (*optimizer.
 		return nil, fmt.Errorf("%s: %w; upgrade trimtab, or give --save-state another file", o.state, err)
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "trimtab: warning: %s: %v; going on with nothing learned, and shrinking nothing until it is relearned\n", o.state, err)
+		warn(fmt.Sprintf("%s: %v; going on with nothing learned, and shrinking nothing until it is relearned", o.state, err))
 	}
 	return state, nil
 }

@@ -72,6 +72,8 @@ func parseYAML(path string, text []byte) ([]*yaml.Node, error) {
 		if err != nil {
 			if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 				path += ":" + match[1]
+			} else if strings.HasPrefix(err.Error(), "yaml: found character") {
+				path += ":1" // The parser gives no number for the first line.
 			}
 			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s; from there on, check brackets, indent with spaces, and quote values that hold *, {, a comma or a colon",
 				path, yamlErrorLine.ReplaceAllString(err.Error(), ""))

@@ -27,7 +27,7 @@ func (p *parser) parse(line []byte) (*optimizer.Observation, error) {
 	if line[0] != '{' {
 		return nil, fmt.Errorf("starts with %q; %s", line[:min(len(line), 20)], lineAdvice)
 	}
-	p.plain = plainNumbers(p.plain[:0], line)
+	p.plain = respell(p.plain[:0], line)
 	// An absent count must not pass for zero, which means that someone switched the workload off.
 	observation := &optimizer.Observation{Replicas: -1}
 	if err := json.Unmarshal(p.plain, observation); err != nil {
@@ -55,7 +55,7 @@ func expected(t reflect.Type) string {
 	case reflect.Int64:
 		return "a whole number of bytes, such as 536870912"
 	case reflect.Int32:
-		return "a whole number under 2147483648"
+		return "a whole number without quotes, under 2147483648"
 	case reflect.Float64:
 		return "a number without quotes or unit, with CPU in cores, such as 0.5"
 	case reflect.Bool:
@@ -101,9 +101,11 @@ func check(o *optimizer.Observation) error {
 
 func negative(r optimizer.Resources) bool { return r.CPU < 0 || r.Memory < 0 }
 
-// plainNumbers appends line to out with its numbers as Go's decoder wants them. Other languages
-// write NaN and Infinity, which become null, and whole numbers as 5.36e8 or 536870912.0.
-func plainNumbers(out, line []byte) []byte {
+var timeKeys = []string{`"time"`, `"created"`, `"readySince"`, `"lastOOMKill"`}
+
+// respell appends line to out as Go's decoder wants it. Other languages write NaN and Infinity,
+// which become null, whole numbers as 5.36e8 or 536870912.0, and a space for the T in a time.
+func respell(out, line []byte) []byte {
 	var key []byte
 	copied := 0
 	for i := 0; i < len(line); {
@@ -111,7 +113,14 @@ func plainNumbers(out, line []byte) []byte {
 		switch {
 		case line[i] == '"':
 			i = endOfString(line, i)
+			if space := start + len(`"2026-01-05`); space < i && line[space] == ' ' && slices.Contains(timeKeys, string(key)) {
+				out = append(append(out, line[copied:space]...), 'T')
+				copied = space + 1
+			}
 			key = line[start:i]
+		case line[i] == ',':
+			key = nil
+			i++
 		case inWord(line[i]):
 			for i < len(line) && inWord(line[i]) {
 				i++

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,9 +26,11 @@ const (
 
 var policy = &v1alpha1.ScalingPolicySpec{Replicas: &v1alpha1.ReplicaBounds{Min: new(int32(3)), Max: 500}}
 
+func ignore(string) {}
+
 func run(input string) (string, error) {
 	var out strings.Builder
-	err := Run(policy, &optimizer.State{}, strings.NewReader(input), &out)
+	err := Run(policy, &optimizer.State{}, strings.NewReader(input), &out, ignore)
 	return out.String(), err
 }
 
@@ -37,7 +40,7 @@ func TestEachLineIsAnsweredBeforeTheNextIsRead(t *testing.T) {
 	in, feed := io.Pipe()
 	answers, out := io.Pipe()
 	done := make(chan error, 1)
-	go func() { done <- Run(policy, &optimizer.State{}, in, out) }()
+	go func() { done <- Run(policy, &optimizer.State{}, in, out, ignore) }()
 	reader := bufio.NewReader(answers)
 	for minute := range 3 {
 		fmt.Fprintln(feed, edit("09:00:00", fmt.Sprintf("09:0%d:00", minute)))
@@ -80,7 +83,7 @@ func TestOtherLanguagesSpellingsReadAlike(t *testing.T) {
 	with := func(fields string) string { return edit(`"inPlace"`, fields+`, "inPlace"`) }
 	for _, input := range []string{
 		edit("536000000", "5.36e8"), edit("536000000", "5.36E+08"), edit("536000000", "536000000.0"), edit("201326592", "201326591.7"),
-		edit(`"replicas": 1`, `"replicas": 1.0`), edit("0.31", "3.1e-1"),
+		edit(`"replicas": 1`, `"replicas": 1.0`), edit("0.31", "3.1e-1"), strings.NewReplacer("05T", "05 ").Replace(line),
 		with(`"requestRate": null, "queues": null, "price": null`),
 		with(`"requestRate": NaN, "latencySeconds": Infinity`),
 		with(`"requestRate": -Infinity, "latencySeconds": 1e999`),
@@ -122,13 +125,28 @@ func TestBadLinesAreRefusedWithNumberAndCause(t *testing.T) {
 	}
 }
 
-func FuzzPlainNumbersKeepsWhatValidJSONMeans(f *testing.F) {
-	f.Add([]byte(edit("memory", "bytes")))
+func TestContainerNamesThatDoNotMatchGiveOneWarning(t *testing.T) {
+	bounded := &v1alpha1.ScalingPolicySpec{Containers: []v1alpha1.ContainerPolicy{{Name: "app"}, {Name: "*"}}}
+	for input, want := range map[string][]string{
+		line:                   nil,
+		edit(`"app"`, `"web"`): {`input line 1: the policy bounds container "app", which the workload does not have; check the spelling`},
+		edit(pod, strings.Replace(pod, "app", "APP", 1)): {`input line 1: no pod has the workload's container "app", so its usage is unknown; check the spelling`},
+	} {
+		var got []string
+		err := Run(bounded, &optimizer.State{}, strings.NewReader(input+"\n"+input), io.Discard, func(warning string) { got = append(got, warning) })
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
+func FuzzRespellingKeepsWhatValidJSONMeans(f *testing.F) {
+	f.Add([]byte(`{"a": 5.36e8, "b": {"c": [0.25, 1E3]}}`))
 	f.Add([]byte(`["\\", 1.0, "\"2.0", -0.5e1, true, null]`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		plain := plainNumbers(nil, text)
+		plain := respell(nil, text)
 		var want, got any
-		if json.Unmarshal(text, &want) != nil || bytes.Contains(text, []byte(`"memory"`)) {
+		if json.Unmarshal(text, &want) != nil || slices.ContainsFunc(append(timeKeys, `"memory"`), func(key string) bool { return bytes.Contains(text, []byte(key)) }) {
 			return
 		}
 		if err := json.Unmarshal(plain, &got); err != nil || !cmp.Equal(want, got) {
@@ -152,7 +170,7 @@ func BenchmarkReplay(b *testing.B) {
 				input.WriteString(strings.Replace(text, "2026-01-05T09:00:00Z", now, 1) + "\n")
 			}
 			b.ResetTimer()
-			if err := Run(policy, &optimizer.State{}, &input, io.Discard); err != nil {
+			if err := Run(policy, &optimizer.State{}, &input, io.Discard, ignore); err != nil {
 				b.Fatal(err)
 			}
 		})
