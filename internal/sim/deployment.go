@@ -65,7 +65,7 @@ func (c *Cluster) updatePods() {
 // nextToGo picks a pod of the current revision or of an old one: unready before ready, newest first.
 func (c *Cluster) nextToGo(current bool) int {
 	choice := -1
-	for i := len(c.pods) - 1; i >= 0; i-- {
+	for i := range slices.Backward(c.pods) {
 		switch p := &c.pods[i]; {
 		case (p.revision == c.revision) != current:
 		case !p.Ready:

@@ -54,7 +54,7 @@ func (c *Cluster) RequestRate() (rate float64, known bool) {
 	return max(rate/60, 0), c.now >= ticksPerMinute && !c.world.Case.Service.IsWorker()
 }
 
-// Latency, in seconds, is the SLO's percentile over the last minute, or a queue's longest wait. It is
+// Latency is the SLO's percentile over the last minute, or a queue's longest wait. It is
 // unknown if there were no requests.
 func (c *Cluster) Latency() (seconds float64, known bool) {
 	if c.now < ticksPerMinute {

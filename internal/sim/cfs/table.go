@@ -53,12 +53,17 @@ type cell struct {
 	scatter float64
 }
 
-var tables sync.Map
+var tables = struct {
+	sync.Mutex
+	byWork map[Work]*Table
+}{byWork: map[Work]*Table{}}
 
 // TableFor returns the process's one table for the work.
 func TableFor(work Work) *Table {
-	if t, ok := tables.Load(work); ok {
-		return t.(*Table)
+	tables.Lock()
+	defer tables.Unlock()
+	if t, ok := tables.byWork[work]; ok {
+		return t
 	}
 	rng := rand.New(rand.NewPCG(1, 1))
 	draws := make([]Request, cellRequests)
@@ -72,8 +77,8 @@ func TableFor(work Work) *Table {
 		draws[i].At *= cellRequests / sum.At
 		draws[i].Cost *= cellRequests / sum.Cost
 	}
-	t, _ := tables.LoadOrStore(work, &Table{work: work, draws: draws})
-	return t.(*Table)
+	tables.byWork[work] = &Table{work: work, draws: draws}
+	return tables.byWork[work]
 }
 
 // Distribution is a blend of the four cells around a point of a table.
@@ -114,8 +119,8 @@ func (d *Distribution) Mean() float64 {
 	return mean
 }
 
-// Scatter, over the root of a number of requests, is the standard deviation of the logarithm of the
-// percentile measured on them.
+// Scatter is the standard deviation of the logarithm of a measured percentile, times the root of the
+// number of requests that it was measured on.
 func (d *Distribution) Scatter() float64 {
 	var scatter float64
 	for i, c := range d.cells {
@@ -139,10 +144,13 @@ type scratch struct {
 	latencies [cellRequests]float64
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
+var scratches sync.Pool
 
 func (t *Table) simulate(cores, utilisation float64) *cell {
-	s := scratches.Get().(*scratch)
+	s, ok := scratches.Get().(*scratch)
+	if !ok {
+		s = new(scratch)
+	}
 	defer scratches.Put(s)
 	container := Container{Cores: cores, Threads: t.work.Threads, Weighted: t.work.Weighted || t.work.Cost > longRequest}
 	gap := t.work.Cost / (cores * utilisation)

@@ -45,7 +45,7 @@ func responseOf(replicas []float64, step time.Duration) response {
 
 // The recording is of Kubernetes 1.34.3 with metrics-server 0.8.1 and default flags, and is remade by
 // `make e2e RUN=TestRecordHPA`. Pods asked for 100m and had no limit, on a node with cores to spare.
-// Its requests were evenly spaced and simulated ones come at random, which is worth up to one pod.
+// It sent the same number of requests every second; the simulated number varies, which is worth up to a pod.
 func TestTheSimulatedHPAFollowsALoadStepAsTheRealOneDid(t *testing.T) {
 	rates, replicas := recorded(t, "requests_per_second"), recorded(t, "replicas")
 	service := sim.Service{Name: "burn", CPUPerRequest: 11800 * time.Microsecond, Threads: 2, IdleCPU: 0.001, Startup: 3 * time.Second, Memory: sim.MiB}
