@@ -38,6 +38,9 @@ func (c *checker) checkShape(node *yaml.Node, typ reflect.Type, field string) {
 		for i, item := range node.Content {
 			itemField := fmt.Sprintf("%s[%d]", field, i)
 			c.lines[itemField] = item.Line
+			if isNull(item) {
+				c.fail(itemField, "is empty; fill it in or remove it")
+			}
 			c.checkShape(item, typ.Elem(), itemField)
 		}
 	case isMapping(typ) && node.Kind == yaml.MappingNode:
@@ -75,6 +78,9 @@ func (c *checker) checkMapping(node *yaml.Node, typ reflect.Type, parent string)
 		switch fieldType := cmp.Or(known[name], others); {
 		case glued:
 			c.fail(field, "needs a space after its colon")
+		case fieldType == nil && node.Style == yaml.FlowStyle && isNull(value):
+			// The word may be the end of a password.
+			c.fail(parent, "has a word with no value; put values that hold commas in quotes")
 		case seen[name] != 0:
 			c.fail(field, "is already set on line %d; remove one of the two", seen[name])
 		case fieldType == nil:

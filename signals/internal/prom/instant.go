@@ -3,6 +3,7 @@ package prom
 import (
 	"context"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -22,6 +23,10 @@ func (s *Server) Value(ctx context.Context, now time.Time, query v1alpha1.Query)
 	value, err := s.source.Do(ctx, string(query), func(ctx context.Context) (float64, error) {
 		// No time is sent, so that the server evaluates by its own clock, which stamped its samples.
 		answer, warnings, err := s.instant.Query(ctx, string(query), time.Time{})
+		// The client has no type for this error.
+		if err != nil && strings.Contains(err.Error(), `unexpected value type "string"`) {
+			return 0, failure.New(v1alpha1.ReasonInvalidValue, "the query is a string, not a number; remove the inner quotes around it")
+		}
 		if err != nil {
 			return 0, err
 		}
