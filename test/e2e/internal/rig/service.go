@@ -53,6 +53,7 @@ func (r *Rig) Deployment(service Service) *appsv1.Deployment {
 func (r *Rig) podSpec(args []string, size corev1.ResourceRequirements) corev1.PodSpec {
 	return corev1.PodSpec{
 		TerminationGracePeriodSeconds: new(int64(5)),
+		DNSPolicy:                     corev1.DNSDefault, // The lab has no cluster DNS.
 		Containers: []corev1.Container{{
 			Name: "app", Image: r.Image, Args: args, Resources: size,
 			ReadinessProbe: &corev1.Probe{

@@ -1,0 +1,126 @@
+// Command demo plays a surge against the real controller, on a real API server. Nodes, traffic and
+// monitoring are simulated, and time runs fast.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/common/model"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/controller"
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+const speed = 30
+
+func main() {
+	ctrllog.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	screen := &screen{out: os.Stdout, colour: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""}
+	if err := run(screen); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(screen *screen) (err error) {
+	// The signals stay caught to the end, so that a second Ctrl-C cannot cut the clean-up short.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	deployment, policy, err := readManifests()
+	if err != nil {
+		return err
+	}
+	screen.target = policy.Spec.SLO.Latency.Target.Seconds()
+	fmt.Fprintln(screen.out, "Starting etcd and a Kubernetes API server...")
+	cluster, err := testenv.Start(testenv.Options{})
+	if err != nil {
+		return err
+	}
+	monitoring := startMonitoring(*policy.Spec.Signals.Prometheus)
+	defer func() {
+		if ctx.Err() != nil {
+			err = nil // Whatever failed was interrupted.
+		}
+		fmt.Fprintln(screen.out, "\nStopping the API server and removing its files.")
+		err = errors.Join(err, cluster.Stop())
+		monitoring.stop()
+	}()
+	world, err := newWorld(ctx, cluster.Client, time.Now(), deployment, monitoring)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Client.Create(ctx, policy); err != nil {
+		return err
+	}
+	introduce(screen, policy, cluster.Kubeconfig)
+	return play(ctx, cluster, world, screen)
+}
+
+func introduce(screen *screen, policy *v1alpha1.ScalingPolicy, kubeconfig string) {
+	fmt.Fprintln(screen.out)
+	screen.say(plain, 0, fmt.Sprintf("Trimtab is to keep the p95 latency of %q under %v for the least money, by choosing its replicas "+
+		"and pod size together. The controller and the API server are real; nodes and traffic are simulated. "+
+		"%.0f minutes pass in %.0f. Ctrl-C stops it. To look around meanwhile:",
+		policy.Name, policy.Spec.SLO.Latency.Target.Duration, storyLength().Minutes(), storyLength().Minutes()/speed))
+	fmt.Fprintf(screen.out, "\n  export KUBECONFIG=%s\n  kubectl get scalingpolicies,pods\n", kubeconfig)
+}
+
+// play runs the controller and the story side by side, until the story ends or either fails.
+func play(ctx context.Context, cluster *testenv.Cluster, world *world, screen *screen) error {
+	cfg, err := config.ForServer(world.monitoring.prometheus.URL)
+	if err != nil {
+		return err
+	}
+	cfg.Prometheus.Servers[0].History.Period = new(model.Duration(0)) // The service has no past to learn from.
+	clock := fastClock{start: time.Now(), speed: speed}
+	ctx, finish := context.WithCancel(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return controller.Run(ctx, clock.adapt(cluster.Config), controller.Options{
+			Config: cfg, Clock: clock, Interval: controller.DefaultInterval / speed, Logger: logr.Discard(),
+		})
+	})
+	group.Go(func() error {
+		defer finish()
+		return tell(ctx, clock, world, screen)
+	})
+	return group.Wait()
+}
+
+func tell(ctx context.Context, clock fastClock, world *world, screen *screen) error {
+	var moments summary
+	for elapsed := time.Duration(0); elapsed <= storyLength(); elapsed += tick {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After((elapsed - clock.Since(clock.start)) / speed):
+		}
+		m, err := world.step(ctx, clock.start.Add(elapsed), elapsed)
+		if err != nil {
+			return err
+		}
+		for _, scene := range story {
+			if scene.at == elapsed && scene.caption != "" {
+				screen.caption(scene.caption)
+			}
+		}
+		screen.show(m)
+		moments = append(moments, m)
+	}
+	moments.print(screen)
+	return moments.check()
+}
