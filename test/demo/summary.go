@@ -42,7 +42,7 @@ func (s summary) check() error {
 		resized = resized || m.podCores != first.podCores
 		peakCores = max(peakCores, m.readyCores)
 	}
-	if !scaled || !resized || peakCores <= first.readyCores || last.readyCores >= peakCores {
+	if !scaled || !resized || peakCores <= first.readyCores || last.readyCores > peakCores/2 {
 		return errors.New("replicas and size did not follow the surge up and back down")
 	}
 	return nil
