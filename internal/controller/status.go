@@ -75,7 +75,7 @@ func (p *pass) reportSignals() {
 	var problem finding
 	var lines []string
 	spec := &p.policy.Spec
-	if spec.SLO != nil && spec.SLO.QueueDelay != nil && len(p.latest.observation.Queues) == 0 && len(p.latest.problems) == 0 {
+	if spec.SLO != nil && spec.SLO.QueueDelay != nil && len(p.latest.observation.Queues) == 0 {
 		problem.reason = v1alpha1.ReasonNoQueueSignal
 		lines = append(lines, "spec.slo.queueDelay has no effect without a queue; add one under spec.signals.prometheus.queues")
 	}
