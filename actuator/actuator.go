@@ -64,8 +64,8 @@ func (c Change) annotates(w *workload.Workload) bool {
 		w.Fields.Mergeable && !workload.Holds(&w.ObjectMeta, annotationPath))
 }
 
-// claimsReplicas says that the count hangs on server-side appliers alone. Taking it out of their
-// manifests would then reset it to 1, unless Trimtab holds it too.
+// claimsReplicas says that the count hangs on server-side appliers alone, or on Helm, which may turn
+// into one. Taking it out of their manifests would then reset it to 1, unless Trimtab holds it too.
 func (c Change) claimsReplicas(w *workload.Workload) bool {
 	if c.Replicas == nil || !w.Fields.Mergeable {
 		return false
@@ -75,7 +75,7 @@ func (c Change) claimsReplicas(w *workload.Workload) bool {
 		if !workload.Covers(&entry, w.Fields.Replicas) {
 			continue
 		}
-		if entry.Manager == workload.FieldManager || entry.Operation != metav1.ManagedFieldsOperationApply {
+		if entry.Manager == workload.FieldManager || entry.Operation != metav1.ManagedFieldsOperationApply && entry.Manager != "helm" {
 			return false
 		}
 		appliers++
@@ -109,7 +109,7 @@ func (a *Actuator) Apply(ctx context.Context, w *workload.Workload, change Chang
 			return object.ObjectMeta, fmt.Errorf("write %s: %w", w, err)
 		}
 	}
-	kept.annotation = change.InPlace != nil
+	kept.annotation = change.InPlace != nil || !workload.Holds(&object.ObjectMeta, annotationPath)
 	err := a.release(ctx, &object, kept)
 	if err == nil && w.TemplateSource != nil {
 		source := *w.TemplateSource

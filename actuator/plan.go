@@ -44,12 +44,10 @@ func Hold(policy *v1alpha1.ScalingPolicySpec, w *workload.Workload) Change {
 	if policy.Replicas != nil && w.HasReplicas() {
 		change.Replicas = new(w.Replicas)
 	}
-	if w.InPlace != nil && policy.Resize != v1alpha1.ResizeNever && !w.Fields.Opaque {
+	_, annotated := w.Annotations[workload.SizeAnnotation]
+	stale := annotated && policy.Resize != v1alpha1.ResizeRollout
+	if (w.InPlace != nil || stale) && policy.Resize != v1alpha1.ResizeNever && !w.Fields.Opaque {
 		change.InPlace = w.Size()
-		// Where the template is only inferred from a pod, it says nothing of the pods to come.
-		if w.Fields.Template != nil && workload.SameSize(change.InPlace, w.TemplateSize()) && w.PodsHave(change.InPlace) {
-			change.InPlace = nil
-		}
 	}
 	return change
 }
@@ -68,6 +66,10 @@ func Plan(s Situation) Change {
 	resized := !workload.SameSize(size, w.Size())
 	if resized && s.Policy.Resize != v1alpha1.ResizeRollout {
 		change.InPlace = size
+	}
+	// The annotation goes once it says nothing. A template inferred from a pod says nothing of the pods to come.
+	if !resized && w.InPlace != nil && w.Fields.Template != nil && workload.SameSize(size, w.TemplateSize()) && w.PodsHave(size) {
+		change.InPlace = nil
 	}
 	if !s.writesTemplate(size, resized) {
 		return change
@@ -120,7 +122,7 @@ func (s Situation) writesTemplate(size []v1alpha1.ContainerSize, resized bool) b
 	// What follows only brings the template up to the pods, which can wait.
 	case w.RollingOut || s.Policy.Pause != nil && !resized:
 		return false
-	case mode == v1alpha1.ResizeRollout || s.NeedsRollout && !resized:
+	case mode == v1alpha1.ResizeRollout || w.Batch || s.NeedsRollout && !resized:
 		return true
 	case s.TemplateDeclared:
 		return false

@@ -23,6 +23,10 @@ type ScalingPolicyStatus struct {
 	// The size that Trimtab has given the pods, while it manages their size.
 	// +optional
 	Applied *AppliedSize `json:"applied,omitempty"`
+	// The target's fields that a deploy tool declares, and that Trimtab has since changed.
+	// +listType=atomic
+	// +optional
+	TakenFields []TakenField `json:"takenFields,omitempty"`
 }
 
 // AppliedSize is Trimtab's own record of a size, from which it restores one that a deploy or a

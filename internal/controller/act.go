@@ -13,6 +13,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/actuator"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
 )
 
 // acting is what a session remembers while it writes to its target.
@@ -34,6 +35,9 @@ func (p *pass) standBy() {
 // act makes the target match the fresh Decision if there is one, and else keeps the last one standing.
 func (p *pass) act(ctx context.Context) {
 	p.trackRollout()
+	if p.verdict.RetryAfter > 0 {
+		p.dueBy(time.Now().Add(p.verdict.RetryAfter))
+	}
 	// After a failure, only the next evaluation tries again.
 	if p.latest == nil || p.latest.of.uid != p.target.UID || p.failure.reason != "" && !p.fresh {
 		return
@@ -44,10 +48,11 @@ func (p *pass) act(ctx context.Context) {
 		// A Decision made on the reset count starts from the wrong place.
 		change.Replicas, restored = &count, true
 	} else if p.fresh {
-		change = p.takeTurn(actuator.Plan(p.situation()), hold)
+		change = p.takeTurn(p.backOff(actuator.Plan(p.situation()), hold), hold)
 	}
 
-	switch err := p.write(ctx, change); {
+	sent := p.sendable(change)
+	switch err := p.write(ctx, sent); {
 	case errors.Is(err, actuator.ErrStale):
 		p.dueBy(p.started.Add(leastGap))
 		return
@@ -57,7 +62,7 @@ func (p *pass) act(ctx context.Context) {
 		return
 	}
 	p.failure = finding{}
-	p.announce(change, restored)
+	p.announce(sent, restored)
 	p.remember(change)
 	// The guards on each pod go by the rules of the template that was observed.
 	if p.seen.matchesPods(p.target) && change.Template == nil || p.fresh && change.InPlace != nil {
@@ -71,41 +76,12 @@ func (p *pass) act(ctx context.Context) {
 func (p *pass) situation() actuator.Situation {
 	s := actuator.Situation{
 		Policy: &p.policy.Spec, Workload: p.target, Observation: &p.latest.observation, Decision: &p.latest.decision,
-		NeedsRollout: p.progress.Reason == v1alpha1.ReasonNeedsRollout,
+		TemplateDeclared: p.verdict.TemplateDeclared, NeedsRollout: p.progress.Reason == v1alpha1.ReasonNeedsRollout,
 	}
 	if lag := meta.FindStatusCondition(p.status.Conditions, string(v1alpha1.ConditionTemplateCurrent)); lag != nil {
 		s.TemplateLagsSince = lag.LastTransitionTime.Time
 	}
 	return s
-}
-
-// countToRestore returns the count to put back if another writer has reset it. Zero, a change
-// during a pause and more replicas added by hand are all taken as meant.
-func (p *pass) countToRestore() (int32, bool) {
-	spec, live := &p.policy.Spec, p.target.Replicas
-	if p.count == nil || spec.Replicas == nil || live == 0 {
-		return 0, false
-	}
-	count := *p.count
-	if spec.Pause != nil && spec.Pause.Replicas != nil {
-		return count, count != live && count == *spec.Pause.Replicas
-	}
-	count = min(count, spec.Replicas.Max)
-	switch {
-	case count > live:
-		return count, spec.Pause == nil || spec.Pause.Direction == v1alpha1.PauseDown
-	case count < live:
-		lowerable := spec.Pause == nil || spec.Pause.Direction == v1alpha1.PauseUp
-		known := p.latest.generation == p.policy.Generation && p.latest.decision.Reason != v1alpha1.ReasonSignalUnknown
-		return count, lowerable && known && p.setCount && !scaledByHand(p.target)
-	}
-	return 0, false
-}
-
-func scaledByHand(w *workload.Workload) bool {
-	return w.Fields.Replicas == nil || slices.ContainsFunc(w.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Subresource == "scale" && workload.Covers(&entry, w.Fields.Replicas)
-	})
 }
 
 // write applies the change, with the finalizer in place for as long as anything is held.
@@ -123,8 +99,12 @@ func (p *pass) write(ctx context.Context, change actuator.Change) error {
 	if err != nil {
 		return err
 	}
+	p.tracker.Applied(p.now, p.found, writers.Change(change), after.ResourceVersion)
 	if p.seen.matchesPods(w) {
 		p.seen.generation = after.Generation
+	}
+	if change.Replicas != nil && *change.Replicas != w.Replicas {
+		p.seen.replicas = *change.Replicas
 	}
 	if !workload.Holds(&after, nil) && p.held != nil && sameTarget(*p.held, p.ref) {
 		if err := p.markHeld(ctx, nil); err != nil {
@@ -151,13 +131,12 @@ func (p *pass) remember(change actuator.Change) {
 		p.seen.size = size
 	}
 
-	if change.Replicas == nil {
+	switch {
+	case change.Replicas == nil:
 		p.count, p.setCount = nil, false
-	} else if p.count == nil || *p.count != *change.Replicas {
+	case p.verdict.HoldReplicas:
+	case p.count == nil || *p.count != *change.Replicas:
 		p.count, p.setCount = change.Replicas, *change.Replicas != w.Replicas
-	}
-	if change.Replicas != nil && *change.Replicas != w.Replicas {
-		p.seen.replicas = *change.Replicas
 	}
 
 	p.sizing = p.sizing || p.fresh && p.managesSize()

@@ -71,6 +71,9 @@ func (p *pass) evaluate(ctx context.Context) {
 		finished := p.reading
 		p.reading = nil
 		if finished.generation == p.policy.Generation && finished.of.matches(p.target) {
+			if p.seen.uid != p.target.UID {
+				p.acting = acting{}
+			}
 			p.latest = &evaluation{finished, p.learnAndDecide(ctx, &finished.observation)}
 			p.seen, p.fresh = outlineOf(p.target), true
 			return

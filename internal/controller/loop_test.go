@@ -112,6 +112,7 @@ func TestHungPrometheusDelaysNoOtherPolicyAndNoRestore(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	t.Cleanup(server.Close)
+	t.Cleanup(server.CloseClientConnections)
 	var err error
 	s.options.Config, err = config.ForServer(server.URL)
 	s.must(err)

@@ -54,7 +54,9 @@ type pass struct {
 	log    logr.Logger
 	policy *v1alpha1.ScalingPolicy
 	status *v1alpha1.ScalingPolicyStatus
-	target *workload.Workload
+	// target is found, with the size that resolveSize has settled on.
+	target, found *workload.Workload
+	verdict       writers.Verdict
 	// rivalry is who else scales the target.
 	rivalry []writers.Rival
 	// stop is the stop switch's message while it is on.
@@ -118,6 +120,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.awaitsOwnWrite(p.target) {
 		return handBackErr
 	}
+	p.watchWriters()
 	p.resolveSize()
 	p.evaluate(ctx)
 	if p.applies() {

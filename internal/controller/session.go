@@ -13,6 +13,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
 )
 
 const (
@@ -47,6 +48,7 @@ type session struct {
 type targetMemory struct {
 	ref     v1alpha1.TargetRef
 	learner *learner
+	tracker writers.Tracker
 	// reading is the read of the signals that is under way, if any.
 	reading *reading
 	latest  *evaluation
@@ -122,7 +124,7 @@ func (p *pass) retarget() {
 		p.learner.stopHistory()
 	}
 	p.targetMemory = targetMemory{ref: p.policy.Spec.TargetRef}
-	p.status.Recommendation = nil
+	p.status.Recommendation, p.status.TakenFields = nil, nil
 }
 
 // loseTarget drops what holds only of a target that can be seen.

@@ -29,7 +29,7 @@ type finding struct {
 // report fills in the status from the latest evaluation.
 func (p *pass) report() {
 	decision := &p.latest.decision
-	var conflict finding
+	conflict := findingOf(p.verdict.Fight)
 	if len(p.rivalry) > 0 {
 		conflict = finding{v1alpha1.ReasonCompetingAutoscalers, writers.Describe(p.rivalry)}
 	}
@@ -50,6 +50,7 @@ func (p *pass) report() {
 	p.reportSignals()
 	p.reportSLO(decision)
 	p.set(v1alpha1.ConditionConflict, metav1.ConditionTrue, conflict)
+	p.set(v1alpha1.ConditionReleaseSafe, metav1.ConditionFalse, findingOf(p.verdict.Release))
 	p.set(v1alpha1.ConditionPaused, metav1.ConditionTrue, paused(p.policy.Spec.Pause))
 	var limited finding
 	if decision.Limited != nil {
@@ -136,10 +137,12 @@ func (p *pass) templateLag() finding {
 		return finding{}
 	}
 	gap := fmt.Sprintf("Pods are given %s, but the template says %s, which new pods keep once Trimtab has left. ", sizeText(size), sizeText(template))
-	const closeIt = "To close the gap, put status.recommendation's sizes in the manifest, or set spec.resize to Rollout in Apply mode."
+	const closeIt = "To close the gap, put the pods' sizes in the manifest, or set spec.resize to Rollout in Apply mode."
 	switch {
 	case !p.managesSize() || p.policy.Spec.Resize == v1alpha1.ResizeInPlace || !w.HasTemplate():
 		return finding{v1alpha1.ReasonTemplateLeftAlone, gap + closeIt}
+	case p.verdict.TemplateDeclared && p.policy.Spec.Resize != v1alpha1.ResizeRollout:
+		return finding{v1alpha1.ReasonTemplateDeclared, gap + "A deploy tool or an operator declares that size, so put the pods' sizes where it is declared."}
 	case w.RolloutInterrupts && p.policy.Spec.Resize != v1alpha1.ResizeRollout:
 		return finding{v1alpha1.ReasonTemplateLeftAlone, gap + "A rollout would interrupt the service. " + closeIt}
 	}

@@ -648,6 +648,31 @@ spec:
                 - replicas
                 - time
                 type: object
+              takenFields:
+                description: The target's fields that a deploy tool declares, and
+                  that Trimtab has since changed.
+                items:
+                  description: |-
+                    TakenField is a field that a deploy tool declares, although the workload's managedFields no longer
+                    say so, because the value has been changed since.
+                  properties:
+                    field:
+                      description: The field's path, such as .spec.replicas.
+                      type: string
+                    lastWriteTime:
+                      description: When the tool last changed the workload. Its next
+                        change shows whether it still declares the field.
+                      format: date-time
+                      type: string
+                    manager:
+                      description: The tool's field manager.
+                      type: string
+                  required:
+                  - field
+                  - manager
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec
