@@ -40,7 +40,7 @@ type ScalingPolicyList struct {
 
 // ScalingPolicySpec says what to scale, within which bounds, and what service to keep.
 //
-// +kubebuilder:validation:XValidation:rule=`!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue() && self.signals.prometheus.latency.trim() != ''`,message=`a latency SLO needs a latency signal: set signals.prometheus.latency to a query, or remove slo.latency`,fieldPath=`.slo.latency`
+// +kubebuilder:validation:XValidation:rule=`!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue() && size(self.signals.prometheus.latency.trim()) > 0`,message=`a latency SLO needs a latency signal: set signals.prometheus.latency to a query, or remove slo.latency`,fieldPath=`.slo.latency`
 // +kubebuilder:validation:XValidation:rule=`self.?replicas.?min.orValue(1) != 0 || size(self.?signals.?prometheus.?queues.orValue([])) > 0`,message=`only a queue signal can wake a workload from zero: add signals.prometheus.queues, or raise replicas.min to 1`,fieldPath=`.replicas.min`
 // +kubebuilder:validation:XValidation:rule=`!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)`,message=`this policy does not manage replicas: set replicas.max, or remove pause.replicas`,fieldPath=`.pause.replicas`
 type ScalingPolicySpec struct {

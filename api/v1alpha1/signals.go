@@ -40,7 +40,7 @@ type PrometheusQueue struct {
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
 	// Messages waiting.
-	// +kubebuilder:validation:XValidation:rule=`self.trim() != ''`,message=`write a query that gives the number of messages waiting`
+	// +kubebuilder:validation:XValidation:rule=`size(self.trim()) > 0`,message=`write a query that gives the number of messages waiting`
 	Backlog Query `json:"backlog"`
 	// Messages arriving a second. Left out, arrivals are inferred from the backlog.
 	// +optional

@@ -48,7 +48,7 @@ func TestAFieldGivenUpAtTheSameValueIsNotTaken(t *testing.T) {
 
 func TestOnlyFieldsThatThePolicyWritesAreContested(t *testing.T) {
 	r := newRig(t)
-	r.run(r.text(deployment{}), "kubectl", "apply", "-f-")
+	r.kubectl(r.manifest(), "apply", "-f-")
 	spec := &r.look.Policy.Spec
 	r.expect(r.observe().Release, v1alpha1.ReasonReleaseWouldReset, "kubectl apply sets .spec.replicas", "set-last-applied")
 	spec.Replicas = nil
@@ -82,10 +82,10 @@ func TestTheTemplateIsDeclaredOnlyWhereADeployToolSetsItsSize(t *testing.T) {
 		"Helm under another name": {func(r *rig) { r.replace("terraform-provider-helm", deployment{metadata: helm}) }, true},
 		"an operator":             {func(r *rig) { r.replace("manager", deployment{metadata: ownedByShop}) }, true},
 		"Argo CD, client-side": {func(r *rig) {
-			r.run(r.text(deployment{}), "kubectl", "apply", "--field-manager=argocd-controller", "-f-")
+			r.kubectl(r.manifest(), "apply", "--field-manager=argocd-controller", "-f-")
 		}, true},
 		"Helm, leaving resources out": {func(r *rig) { r.force("helm", deployment{metadata: helm, noResources: true}) }, false},
-		"kubectl":                     {func(r *rig) { r.run(r.text(deployment{}), "kubectl", "apply", "-f-") }, false},
+		"kubectl":                     {func(r *rig) { r.kubectl(r.manifest(), "apply", "-f-") }, false},
 		"created once":                {func(r *rig) { r.replace("dashboard", deployment{}) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -23,17 +23,12 @@ func newSpace(t *testing.T) space {
 	return space{t, cluster, cluster.Namespace(t)}
 }
 
-func (s space) try(stdin, tool string, args ...string) (string, error) {
-	cmd := s.Command(s.T, tool, append([]string{"-n", s.name}, args...)...)
-	cmd.Stdin = strings.NewReader(stdin)
-	out, err := cmd.CombinedOutput()
-	return string(out), err
-}
-
-func (s space) run(stdin, tool string, args ...string) {
+func (s space) kubectl(stdin string, args ...string) {
 	s.Helper()
-	if out, err := s.try(stdin, tool, args...); err != nil {
-		s.Fatalf("%s %v: %v\n%s", tool, args, err, out)
+	cmd := s.Command(s.T, "kubectl", append([]string{"-n", s.name}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		s.Fatalf("kubectl %v: %v\n%s", args, err, out)
 	}
 }
 

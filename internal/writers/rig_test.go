@@ -168,8 +168,8 @@ var eight = actuator.Change{Replicas: new(int32(8))}
 
 const ownedByShop = `ownerReferences: [{apiVersion: example.com/v1, kind: Shop, name: main, uid: u, controller: true}]`
 
-func (r *rig) text(d deployment) string {
-	text, err := r.object(d).MarshalJSON()
+func (r *rig) manifest() string {
+	text, err := r.object(deployment{}).MarshalJSON()
 	r.must(err)
 	return string(text)
 }

@@ -126,7 +126,7 @@ func TestOnlyAnHPAOnTheSameWorkloadIsARival(t *testing.T) {
 	found := l.await("web", "HorizontalPodAutoscaler old", "HorizontalPodAutoscaler web")
 
 	l.paste(found[1].Message)
-	l.run("", "kubectl", "patch", "hpa", "old", "--type=merge", "-p", `{"spec":{"scaleTargetRef":{"name":"api"}}}`)
+	l.kubectl("", "patch", "hpa", "old", "--type=merge", "-p", `{"spec":{"scaleTargetRef":{"name":"api"}}}`)
 	l.await("web")
 }
 
@@ -139,7 +139,7 @@ func TestVPAsCountOnlyWhileActiveAndWhileTheirCRDIsInstalled(t *testing.T) {
 	}
 	l.await("web")
 	const crd = "testdata/verticalpodautoscalers.yaml"
-	l.run("", "kubectl", "create", "-f", crd)
+	l.kubectl("", "create", "-f", crd)
 	vpa("advisor", `updatePolicy: {updateMode: "Off"}`)
 	vpa("all-off", `resourcePolicy: {containerPolicies: [{containerName: "*", mode: "Off"}]}`)
 	vpa("initial", `updatePolicy: {updateMode: Initial}`)
@@ -149,9 +149,9 @@ func TestVPAsCountOnlyWhileActiveAndWhileTheirCRDIsInstalled(t *testing.T) {
 	l.paste(found[0].Message)
 	l.await("web", "VerticalPodAutoscaler odd", "VerticalPodAutoscaler sidecar-off")
 
-	l.run("", "kubectl", "delete", "-f", crd)
+	l.kubectl("", "delete", "-f", crd)
 	l.await("web")
-	l.run("", "kubectl", "create", "-f", crd)
+	l.kubectl("", "create", "-f", crd)
 	vpa("again", "")
 	l.await("web", "VerticalPodAutoscaler again")
 }
@@ -160,7 +160,7 @@ func TestAScaledObjectAndItsHPAAreOneRival(t *testing.T) {
 	t.Parallel()
 	l := newLookout(t)
 	l.policy("web", v1alpha1.ModeApply)
-	l.run("", "kubectl", "create", "-f", "testdata/scaledobjects.yaml")
+	l.kubectl("", "create", "-f", "testdata/scaledobjects.yaml")
 	l.create(`{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: orders},
 		spec: {scaleTargetRef: {name: web}, advanced: {restoreToOriginalReplicaCount: true}}}`)
 	l.await("web", "ScaledObject orders")
@@ -196,7 +196,7 @@ func TestTheOldestPolicyInApplyModeIsTheOnlyWriter(t *testing.T) {
 	l.await("c")
 	l.await("b", "ScalingPolicy c")
 
-	l.run("", "kubectl", "delete", "scalingpolicy", "c")
+	l.kubectl("", "delete", "scalingpolicy", "c")
 	l.await("a-trial")
 	l.await("b")
 }

@@ -147,7 +147,7 @@ func TestTheWriterIsNamedWithItsFixAndAStaleHPAEntryIsNot(t *testing.T) {
 		return func(r *rig) { r.force(manager, deployment{metadata: metadata}) }
 	}
 	kubectl := func(args ...string) func(*rig) {
-		return func(r *rig) { r.run(r.text(deployment{}), "kubectl", args...) }
+		return func(r *rig) { r.kubectl(r.manifest(), args...) }
 	}
 	gitOps, other := v1alpha1.ReasonGitOpsRevertsScaling, v1alpha1.ReasonChangesReverted
 	for name, c := range map[string]struct {

@@ -244,7 +244,7 @@ spec:
                               x-kubernetes-validations:
                               - message: write a query that gives the number of messages
                                   waiting
-                                rule: self.trim() != ''
+                                rule: size(self.trim()) > 0
                             inFlight:
                               description: Messages taken but not yet acknowledged.
                                 While there are any, the last pod stays.
@@ -372,7 +372,7 @@ spec:
               message: 'a latency SLO needs a latency signal: set signals.prometheus.latency
                 to a query, or remove slo.latency'
               rule: '!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue()
-                && self.signals.prometheus.latency.trim() != '''''
+                && size(self.signals.prometheus.latency.trim()) > 0'
             - fieldPath: .replicas.min
               message: 'only a queue signal can wake a workload from zero: add signals.prometheus.queues,
                 or raise replicas.min to 1'
