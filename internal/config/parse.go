@@ -40,6 +40,8 @@ type checker struct {
 	faults faults
 	lines  map[string]int
 	visits int
+	// expanding holds the aliases that the check is inside.
+	expanding map[*yaml.Node]bool
 }
 
 // fail records a fault at a field such as "prometheus.servers[0].url", or at the nearest enclosing
@@ -53,11 +55,14 @@ func (c *checker) fail(field, format string, args ...any) {
 }
 
 func parse(text []byte) (*Config, faults) {
+	if bad := pastedFault(text); bad != nil {
+		return nil, bad
+	}
 	root, bad := soleDocument(text)
 	if bad != nil {
 		return nil, bad
 	}
-	c := &checker{lines: map[string]int{"": root.Line}}
+	c := &checker{lines: map[string]int{"": root.Line}, expanding: map[*yaml.Node]bool{}}
 	// The version comes first: the fields of another version or kind are not this one's mistakes.
 	if c.checkVersion(root); len(c.faults) > 0 {
 		return nil, c.faults
@@ -72,6 +77,22 @@ func parse(text []byte) (*Config, faults) {
 	cfg.Prometheus.setDefaults()
 	c.checkValues(cfg)
 	return cfg, c.faults
+}
+
+// pasted matches a Markdown fence, and a no-break space in a line's indentation or after its key.
+var pasted = regexp.MustCompile("(?m)^(```|[ -]*(\\w+: *)?\u00a0)")
+
+// pastedFault names what comes with text copied from a web page, which the parser would blame on YAML.
+func pastedFault(text []byte) faults {
+	at := pasted.FindIndex(text)
+	if at == nil {
+		return nil
+	}
+	line := 1 + bytes.Count(text[:at[0]], []byte("\n"))
+	if text[at[0]] == '`' {
+		return faults{{line, "this is a Markdown code fence; remove the lines of backticks"}}
+	}
+	return faults{{line, "this line has a no-break space; replace it with an ordinary one"}}
 }
 
 func soleDocument(text []byte) (*yaml.Node, faults) {

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxVisits stops aliases that refer to themselves or multiply.
+// maxVisits stops aliases that multiply.
 const maxVisits = 100_000
 
 // checkShape compares the file with the Go type that it will be decoded into. The YAML library's own
@@ -26,6 +26,12 @@ func (c *checker) checkShape(node *yaml.Node, typ reflect.Type, field string) {
 		return
 	}
 	if node.Kind == yaml.AliasNode {
+		if c.expanding[node] {
+			c.fail(field, "contains itself; remove the alias")
+			return
+		}
+		c.expanding[node] = true
+		defer delete(c.expanding, node)
 		node = node.Alias
 	}
 	if typ.Kind() == reflect.Pointer {
