@@ -208,6 +208,38 @@ func TestHistoryKeepsWhatHappensBetweenSteps(t *testing.T) {
 	check(t, differs(minute(40), got[3].Pods[0].Containers[0].LastOOMKill))
 }
 
+func TestHistoryKnowsSidecarsFromInitContainersAndCrashesFromKills(t *testing.T) {
+	t.Parallel()
+	w := promfixture.Workload{Namespace: "shop", Name: "web"}
+	var data promfixture.Builder
+	data.Add(w, steady(w, 1, 31))
+	for i := range 31 {
+		set := func(metric, container string, value float64, labels ...string) {
+			data.Sample(minute(i), value, metric, append(labels, "namespace", "shop", "pod", w.PodName(0), "container", container)...)
+		}
+		set("kube_pod_init_container_resource_requests", "migrate", 2, "resource", "cpu")
+		set("kube_pod_init_container_resource_requests", "proxy", 0.1, "resource", "cpu")
+		set("container_memory_working_set_bytes", "proxy", mi)
+		set("container_memory_working_set_bytes", "POD", mi)
+		// The app is killed in minute 7, and crashes for another reason in minute 23.
+		restarts, killed := 0.0, 0.0
+		if i >= 23 {
+			restarts = 2
+		} else if i >= 7 {
+			restarts, killed = 1, 1
+		}
+		set("kube_pod_container_status_restarts_total", "app", restarts)
+		set("kube_pod_container_status_last_terminated_reason", "app", killed, "reason", "OOMKilled")
+	}
+	history := historyOf(t, recording(t, &data))
+	for step, killed := range map[time.Duration]time.Time{time.Minute: minute(7), 5 * time.Minute: minute(10)} {
+		past, _ := readPast(t, history, request(w, 5, 30, step))
+		got := past[len(past)-1]
+		check(t, differs([]optimizer.Container{appSize, {Name: "proxy", Request: optimizer.Resources{CPU: 0.1}}}, got.Containers))
+		check(t, differs(killed, got.Pods[0].Containers[0].LastOOMKill))
+	}
+}
+
 func TestHistoryFollowsRolloutsGapsAndScalingToZero(t *testing.T) {
 	t.Parallel()
 	w := promfixture.Workload{Namespace: "shop", Name: "web"}

@@ -146,6 +146,23 @@ func TestOOMKillsAndCrashesAreSeenWithoutASample(t *testing.T) {
 	expect(w, want, eachPod(func(p optimizer.Pod) outcome { return outcome{p.Containers[0].LastOOMKill, p.Waiting} }))
 }
 
+func TestAnOOMKillThatEndsAPodIsNotLost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	at := time.Now().Truncate(time.Second)
+	for i, pod := range w.deploy(2, smallPod) {
+		w.setStatus(pod, func(s *corev1.PodStatus) {
+			s.Phase = corev1.PodFailed
+			s.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+				Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.NewTime(at.Add(time.Duration(i) * time.Minute)),
+			}}}}
+		})
+	}
+	expect(w, []optimizer.PodContainer{{
+		Name: "app", Request: optimizer.Resources{CPU: 0.5, Memory: 256 * mi}, Limit: optimizer.Resources{Memory: 512 * mi}, LastOOMKill: at.Add(time.Minute),
+	}}, func(r reading) []optimizer.PodContainer { return r.FinishedOOMKills })
+}
+
 func TestOldSamplesAreUnknown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

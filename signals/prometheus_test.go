@@ -42,8 +42,8 @@ func (w *world) ask(source v1alpha1.PrometheusSignals) reading {
 	return got
 }
 
-func writeValue(w http.ResponseWriter, at time.Time, value, extra string) {
-	fmt.Fprintf(w, `{"status":"success",%s"data":{"resultType":"vector","result":[{"metric":{},"value":[%d,%q]}]}}`, extra, at.Unix(), value)
+func writeFive(w http.ResponseWriter, at time.Time, extra string) {
+	fmt.Fprintf(w, `{"status":"success",%s"data":{"resultType":"vector","result":[{"metric":{},"value":[%d,"5"]}]}}`, extra, at.Unix())
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -159,9 +159,9 @@ func TestAFaultyServerGivesAStableMessageWithNothingOfItsOwnInIt(t *testing.T) {
 		"refusal":        {echo(http.StatusUnprocessableEntity, `{"status":"error","errorType":"execution","error":%q}`), v1alpha1.ReasonQueryRejected},
 		"null series":    {echo(http.StatusOK, `{"status":"success","x":%q,"data":{"resultType":"vector","result":[null]}}`), v1alpha1.ReasonNoData},
 		"cut connection": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, v1alpha1.ReasonSourceUnreachable},
-		"cached answer":  {func(w http.ResponseWriter, _ *http.Request) { writeValue(w, time.Now().Add(-time.Hour), "5", "") }, v1alpha1.ReasonStaleData},
+		"cached answer":  {func(w http.ResponseWriter, _ *http.Request) { writeFive(w, time.Now().Add(-time.Hour), "") }, v1alpha1.ReasonStaleData},
 		"partial answer": {func(w http.ResponseWriter, _ *http.Request) {
-			writeValue(w, time.Now(), "5", `"warnings":["store 127.0.0.1:10901 is down"],`)
+			writeFive(w, time.Now(), `"warnings":["store 127.0.0.1:10901 is down"],`)
 		}, v1alpha1.ReasonPartialData},
 		"endless answer": {func(w http.ResponseWriter, _ *http.Request) {
 			for err := error(nil); err == nil; {
@@ -200,7 +200,7 @@ func TestFreshnessIsAskedOnceForManyReadings(t *testing.T) {
 		if strings.Contains(r.FormValue("query"), "timestamp(") {
 			probes.Add(1)
 		}
-		writeValue(w, time.Now(), "5", `"warnings":["PromQL info: metric might not be a counter"],`)
+		writeFive(w, time.Now(), `"warnings":["PromQL info: metric might not be a counter"],`)
 	}), "timeout: 30s")
 	w.policy.Spec.Signals = &v1alpha1.Signals{Prometheus: &v1alpha1.PrometheusSignals{RequestRate: "sum(rate(up[1m]))"}}
 	reader := w.newReader()
@@ -221,7 +221,7 @@ func TestServersAreReachedWithTheirOwnTLSAndCredentials(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		writeValue(w, time.Now(), "5", "")
+		writeFive(w, time.Now(), "")
 	}))
 	t.Cleanup(server.Close)
 	ca, token := filepath.Join(t.TempDir(), "ca.pem"), filepath.Join(t.TempDir(), "token")
@@ -261,7 +261,7 @@ func TestServersAreReachedWithTheirOwnTLSAndCredentials(t *testing.T) {
 func TestANamespaceReachesOnlyTheServersThatAreOpenToIt(t *testing.T) {
 	t.Parallel()
 	private := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the private server was queried") })
-	shared := serve(t, func(w http.ResponseWriter, _ *http.Request) { writeValue(w, time.Now(), "5", "") })
+	shared := serve(t, func(w http.ResponseWriter, _ *http.Request) { writeFive(w, time.Now(), "") })
 	w := queryWorld(t, shared, "")
 	w.config = serversConfig(t, fmt.Sprintf(`
   - {name: private, url: %q, namespaces: [test, "payments-*"]}

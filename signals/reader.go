@@ -69,6 +69,7 @@ func (r *Reader) History() *History { return r.history }
 // slowest one's timeout, and hardly at all for one that is known to hang. Problems come in a fixed order.
 func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) (optimizer.Observation, []Problem) {
 	obs := optimizer.Observation{Time: now, Replicas: w.Replicas, RollingOut: w.RollingOut, Price: r.history.price}
+	obs.FinishedOOMKills = podstate.FinishedOOMKills(now, w.Pods)
 
 	// Each of these fills fields of its own.
 	var problems, queryProblems []Problem

@@ -133,11 +133,10 @@ func (s scrape) setIfAny(metric string, value float64, labels ...string) {
 	}
 }
 
-func (s scrape) add(metric string, increase float64) float64 {
+func (s scrape) add(metric string, increase float64) {
 	name := metric + braces(s.labels)
 	s.counters[name] += increase
 	s.set(metric, s.counters[name])
-	return s.counters[name]
 }
 
 // app writes NaN for a signal that is unknown.

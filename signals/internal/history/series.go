@@ -119,12 +119,6 @@ func (q queries) usageAndState() []column {
 			perContainer(q.ofContainer("kube_pod_init_container_resource_"+which, matcher)),
 			over("count_over_time", q.workingSet(), aliveWindow))
 	}
-	const oomKilled = `reason="OOMKilled"`
-	window := max(q.step, aliveWindow)
-	ooms := fmt.Sprintf("(%s + 1 and %s > 0) or %s > 0",
-		over("max_over_time", q.ofContainer("kube_pod_container_status_restarts_total"), window),
-		over("max_over_time", q.ofContainer("kube_pod_container_status_last_terminated_reason", oomKilled), window),
-		over("max_over_time", q.ofContainer("kube_pod_container_status_terminated_reason", oomKilled), window))
 	live := fmt.Sprintf("0 * max by (pod) (%s) or max by (pod) (%s)",
 		q.ofPod("kube_pod_deletion_timestamp"), q.ofPod("kube_pod_status_phase", `phase=~"Pending|Running"`))
 	created := fmt.Sprintf("max by (pod) (%s) or min by (pod) (%s)", q.ofPod("kube_pod_created"), q.ofContainer("container_start_time_seconds"))
@@ -136,11 +130,25 @@ func (q queries) usageAndState() []column {
 		{size("requests", "memory"), func(at place, v float64) { at.declared().request.Memory = int64(v) }},
 		{size("limits", "cpu"), func(at place, v float64) { at.declared().limit.CPU = v }},
 		{size("limits", "memory"), func(at place, v float64) { at.declared().limit.Memory = int64(v) }},
-		{ooms, func(at place, v float64) { at.container().oomCount = v }},
+		{q.oomCount(), func(at place, v float64) { at.container().oomCount = v }},
 		{live, func(at place, v float64) { at.hasPhases, at.pod().live = true, v > 0 }},
 		{"max by (pod) (" + q.ofPod("kube_pod_status_ready", `condition="true"`) + ") == 0", func(at place, _ float64) { at.pod().unready = true }},
 		{created, func(at place, v float64) { at.pod().created = time.Unix(int64(v), 0).UTC() }},
 	}
+}
+
+// oomCount numbers a container's latest OOM kill by its restarts. The count and the reason are taken at
+// the same instant, or a crash that follows an old kill would pass for a new one.
+func (q queries) oomCount() string {
+	const oomKilled = `reason="OOMKilled"`
+	count := fmt.Sprintf("(%s + 1 and %s > 0) or %s > 0",
+		perContainer(q.ofContainer("kube_pod_container_status_restarts_total")),
+		perContainer(q.ofContainer("kube_pod_container_status_last_terminated_reason", oomKilled)),
+		perContainer(q.ofContainer("kube_pod_container_status_terminated_reason", oomKilled)))
+	if q.step <= time.Minute {
+		return count
+	}
+	return fmt.Sprintf("max_over_time((%s)[%s:1m])", count, model.Duration(q.step))
 }
 
 // fromCgroups stands in for kube-state-metrics. A cgroup does not know its memory request.

@@ -2,7 +2,9 @@
 package podstate
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,6 +54,23 @@ func Observe(now time.Time, pod *corev1.Pod, sample usage.Sample) optimizer.Pod 
 		seen.Containers = append(seen.Containers, container)
 	}
 	return seen
+}
+
+// FinishedOOMKills returns each container's newest OOM kill among finished pods, in order of name. A
+// Job's pod ends with the kill, so no live pod ever shows it.
+func FinishedOOMKills(now time.Time, pods []*corev1.Pod) []optimizer.PodContainer {
+	newest := map[string]optimizer.PodContainer{}
+	for _, pod := range pods {
+		if pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+			continue
+		}
+		for _, container := range Observe(now, pod, usage.Sample{}).Containers {
+			if container.LastOOMKill.After(newest[container.Name].LastOOMKill) {
+				newest[container.Name] = container
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(newest), func(a, b optimizer.PodContainer) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func sampledThisRun(state corev1.ContainerState, sampled time.Time) bool {

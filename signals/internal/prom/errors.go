@@ -48,8 +48,8 @@ func (s *Server) explain(err error, waited time.Duration) error {
 	case errors.Is(err, fetch.ErrTimeout), errors.Is(err, context.DeadlineExceeded):
 		return failure.New(v1alpha1.ReasonSourceTimeout, "server %q does not answer within %s; check its health, or make the query cheaper with a recording rule", name, waited)
 	case refusal != nil && refusal.Type == promv1.ErrBadData && strings.Contains(refusal.Msg, "parse error"):
-		cause := refusal.Msg[strings.Index(refusal.Msg, "parse error"):]
-		return failure.New(v1alpha1.ReasonQueryRejected, "the query is not valid PromQL (%.*s); correct it", maxParseErrorRunes, cause)
+		_, cause, _ := strings.Cut(refusal.Msg, "parse error")
+		return failure.New(v1alpha1.ReasonQueryRejected, "the query is not valid PromQL (%.*s); correct it", maxParseErrorRunes, strings.TrimLeft(cause, ": "))
 	case refusal != nil && refusal.Type != promv1.ErrBadResponse:
 		// The server's own words are left out: they name series, which change from one pass to the next.
 		return failure.New(v1alpha1.ReasonQueryRejected, "server %q cannot run the query; try it there to see why", name)

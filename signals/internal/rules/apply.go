@@ -38,6 +38,7 @@ func (c *Cluster) Apply(obs *optimizer.Observation, w *workload.Workload, mode v
 	for i := range s.next.Spec.InitContainers {
 		if init := &s.next.Spec.InitContainers[i]; !workload.IsSidecar(init) {
 			rules.InitRequest = larger(rules.InitRequest, workload.Amount(init.Resources.Requests))
+			rules.InitLimit = larger(rules.InitLimit, workload.Amount(init.Resources.Limits))
 		}
 	}
 	if podLevel := s.next.Spec.Resources; podLevel != nil {

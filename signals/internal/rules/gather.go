@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,8 +45,9 @@ const (
 type Reader struct {
 	cache client.Reader
 	// core reads, uncached, what is too plentiful to watch or too seldom needed.
-	core       corev1client.CoreV1Interface
-	autoscaled *bool
+	core        corev1client.CoreV1Interface
+	autoscaled  *bool
+	knownServer atomic.Pointer[server]
 
 	namespaces *fetch.Shared[namespaceLimits]
 	services   *fetch.Shared[[]labels.Selector]
@@ -117,6 +119,12 @@ func (r *Reader) Gather(ctx context.Context, now time.Time, w *workload.Workload
 	}
 	running.Wait()
 
+	// A failed refresh must not make in-place resize seem to have gone.
+	if serverErr == nil {
+		r.knownServer.Store(new(c.server))
+	} else if known := r.knownServer.Load(); known != nil {
+		c.server, serverErr = *known, nil
+	}
 	c.unsure = limitsErr != nil || serverErr != nil
 	for _, read := range []struct {
 		err                error

@@ -68,12 +68,14 @@ func changeability(open ways, need needs) optimizer.Changeability {
 }
 
 func (c *Cluster) containerRules(obs *optimizer.Observation, s *subject) []optimizer.ContainerRules {
+	// With a pod in every domain, a rollout that must add one before it removes one never begins.
+	wedged := s.MustSurge && obs.Rules.PlaceableReplicas > 0 && obs.Replicas >= obs.Rules.PlaceableReplicas
 	var all []optimizer.ContainerRules
 	for i, container := range workload.Containers(&s.Template.Spec) {
 		size := &obs.Containers[i]
 		open := ways{
 			inPlace: !c.unsure && obs.InPlace && s.mode != v1alpha1.ResizeRollout,
-			rollout: !c.unsure && s.Fields.Resources[container.Name] != nil && s.mode != v1alpha1.ResizeInPlace,
+			rollout: !c.unsure && !wedged && s.Fields.Resources[container.Name] != nil && s.mode != v1alpha1.ResizeInPlace,
 		}
 		cpu := needsOf(&s.Template.Spec, container, corev1.ResourceCPU, size.Limit.CPU > 0)
 		memory := needsOf(&s.Template.Spec, container, corev1.ResourceMemory, size.Limit.Memory > 0)
