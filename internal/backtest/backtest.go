@@ -73,6 +73,7 @@ func Run(ctx context.Context, recording *Recording, opts Options) (*report.Compa
 		s.leaveOutGaps(&results[i])
 	}
 	s.Trimtab, s.Peers = results[0], results[1:]
+	s.Trimtab.Settings = "starts from the same manifest, knowing nothing of the workload"
 	return &s.Comparison, nil
 }
 

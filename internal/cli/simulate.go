@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -77,6 +78,9 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 			return nil, err
 		}
 		s.Trimtab, s.Peers = results[0], results[1:]
+		if s.Trimtab.Settings = "the SLO and the replica bounds; nothing tuned"; f.policyPath != "" {
+			s.Trimtab.Settings = "the policy in " + filepath.Base(f.policyPath)
+		}
 		return &s.Comparison, nil
 	})
 }

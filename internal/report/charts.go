@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -63,22 +64,10 @@ func (w window) missed(r *sim.Result) []bool {
 	return missed
 }
 
-// peerClass lets the page show one peer at a time.
-func peerClass(place int) string { return fmt.Sprintf("of of-%d", place) }
-
 // plotted is a result as one chart draws it.
 type plotted struct {
 	result *sim.Result
 	series chart.Series
-}
-
-// sideBySide lists every entry, with Trimtab last so that it is drawn on top.
-func (c *Comparison) sideBySide() []plotted {
-	var all []plotted
-	for place, e := range c.entries()[1:] {
-		all = append(all, plotted{e.Result, chart.Series{Name: c.label(e), Role: chart.Peer, Class: peerClass(place)}})
-	}
-	return append(all, plotted{&c.Trimtab, chart.Series{Name: c.label(c.entries()[0]), Role: chart.Subject}})
 }
 
 // label names an entry, with its basis where a page holds both kinds.
@@ -122,16 +111,25 @@ func (c *Comparison) delayChart(w window, results []plotted) *chart.Chart {
 	return drawn
 }
 
-func (c *Comparison) charts(w window) []*chart.Chart {
-	all, source := c.sideBySide(), &c.Trimtab
+// charts set Trimtab against one other entry, so that the axes suit just those two.
+func (c *Comparison) charts(w window, other entry) []*chart.Chart {
+	all := []plotted{
+		{other.Result, chart.Series{Name: c.label(other), Role: chart.Peer}},
+		{&c.Trimtab, chart.Series{Name: c.label(c.entries()[0]), Role: chart.Subject}},
+	}
+	source := &c.Trimtab
 	if c.History != nil {
 		source = &c.History.Actual
 	}
 	load := c.chart(w, "Load", c.loadUnit(), []plotted{{source, chart.Series{Role: chart.Context}}}, func(m *sim.Minute) float64 { return m.Load })
 	cost := c.chart(w, "Cost", strings.TrimSpace(c.currency()+" an hour"), all, func(m *sim.Minute) float64 { return m.CostPerHour })
 	cost.Mean = true
-	// Adding a multiple of the cost makes the count unknown wherever the minute is.
-	replicas := c.chart(w, "Replicas", "pods", all, func(m *sim.Minute) float64 { return float64(m.Replicas) + 0*m.CostPerHour })
+	replicas := c.chart(w, "Replicas", "pods", all, func(m *sim.Minute) float64 {
+		if math.IsNaN(m.CostPerHour) {
+			return math.NaN()
+		}
+		return float64(m.Replicas)
+	})
 	replicas.Whole = true
 	return []*chart.Chart{
 		load, c.delayChart(w, all), cost, replicas,

@@ -3,6 +3,8 @@
 package report
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/sim"
@@ -94,16 +96,23 @@ type entry struct {
 
 func (e entry) perMonth() float64 { return e.Cost / e.Hours * hoursPerMonth }
 
-// entries lists Trimtab, then what really ran, then the peers.
+// entries lists Trimtab, then what really ran, then the peers that kept the SLO from the cheapest,
+// then the rest.
 func (c *Comparison) entries() []entry {
 	all := []entry{{&c.Trimtab, Modelled, true}}
 	if c.History != nil {
 		all = append(all, entry{&c.History.Actual, Measured, c.History.HasSLO})
 	}
+	var kept, missed []entry
 	for i := range c.Peers {
-		all = append(all, entry{&c.Peers[i], Modelled, true})
+		if peer := (entry{&c.Peers[i], Modelled, true}); peer.KeptSLO {
+			kept = append(kept, peer)
+		} else {
+			missed = append(missed, peer)
+		}
 	}
-	return all
+	slices.SortStableFunc(kept, func(a, b entry) int { return cmp.Compare(a.Cost, b.Cost) })
+	return slices.Concat(all, kept, missed)
 }
 
 // bestPeer is the cheapest peer that kept the SLO, or nil.

@@ -25,12 +25,15 @@ func PrepareFile(path string) (*File, error) {
 		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 			err = pathErr.Err
 		}
-		return nil, fmt.Errorf("cannot write the report to %s: %w; name another file with --report, or pass --no-report", path, err)
+		return nil, fmt.Errorf("cannot write the report to %q: %w; name another file with --report, or pass --no-report", path, err)
 	}
 	return f, nil
 }
 
 func (f *File) check() error {
+	if f.path == "" {
+		return errors.New("the name is empty")
+	}
 	if target, err := filepath.EvalSymlinks(f.path); err == nil {
 		f.path = target
 	}

@@ -56,8 +56,9 @@ type pageRow struct {
 }
 
 type pageWindow struct {
-	Name   string
-	Charts []*chart.Chart
+	Name string
+	// Charts has a set for each row after Trimtab's.
+	Charts [][]*chart.Chart
 }
 
 type reasonCount struct {
@@ -77,7 +78,11 @@ func (c *Comparison) WriteHTML(w io.Writer) error {
 	}
 	p.Headline, p.Detail = c.headline()
 	for _, window := range c.windows() {
-		p.Windows = append(p.Windows, pageWindow{window.Name, c.charts(window)})
+		shown := pageWindow{Name: window.Name}
+		for _, other := range c.entries()[1:] {
+			shown.Charts = append(shown.Charts, c.charts(window, other))
+		}
+		p.Windows = append(p.Windows, shown)
 	}
 	if c.History != nil {
 		p.Check, p.CheckCharts = c.checkSentences(), c.checkCharts()

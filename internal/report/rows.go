@@ -23,8 +23,7 @@ func (c *Comparison) row(e entry) row {
 		NewSizes: grouped("%.1f", e.NewSizesPerDay), OOMKills: grouped("%d", e.OOMKills),
 	}
 	if e.Result != &c.Trimtab && c.Trimtab.Cost > 0 {
-		// Adding zero turns a negative zero into a plain one.
-		r.Relative = fmt.Sprintf("%+.0f%%", math.Round((e.Cost/c.Trimtab.Cost-1)*100)+0)
+		r.Relative = fmt.Sprintf("%+d%%", int(math.Round((e.Cost/c.Trimtab.Cost-1)*100)))
 	}
 	if e.Judged {
 		r.SLO, r.Compliance = "missed", compliance(e.Compliance)

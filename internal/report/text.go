@@ -46,7 +46,7 @@ func (c *Comparison) WriteText(w io.Writer) error {
 }
 
 func (c *Comparison) writeTable(out *strings.Builder) {
-	table := [][]string{{"AUTOSCALER", "FIGURES", "SLO", "MINUTES OK", "A MONTH", "VS TRIMTAB", "PODS", "CORES", "GIB", "SIZES/DAY", "OOM"}}
+	table := [][]string{{"AUTOSCALER", "FIGURES", "SLO", "MINUTES", "A MONTH", "VS TRIMTAB", "PODS", "CORES", "GIB", "SIZES/DAY", "OOM"}}
 	for _, e := range c.entries() {
 		r := c.row(e)
 		table = append(table, []string{r.Name, string(r.Basis), strings.Replace(r.SLO, "missed", "MISSED", 1), r.Compliance, r.Cost, r.Relative, r.Pods, r.CPU, r.Memory, r.NewSizes, r.OOMKills})

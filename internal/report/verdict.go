@@ -74,7 +74,7 @@ func (c *Comparison) headline() (headline, detail string) {
 }
 
 func (c *Comparison) shortfall() string {
-	return fmt.Sprintf("%s of minutes kept the target, and %.6g%% must", compliance(c.Trimtab.Compliance), c.Case.SLO.Compliance*100)
+	return fmt.Sprintf("%s of minutes within the target, not %.6g%%", compliance(c.Trimtab.Compliance), c.Case.SLO.Compliance*100)
 }
 
 func outcome(r *sim.Result) string {

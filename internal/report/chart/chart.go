@@ -52,8 +52,6 @@ type Series struct {
 	Name   string
 	Role   Role
 	Values []float64
-	// Class is added to everything drawn for the series, so that a page can hide it.
-	Class string
 	// Marked, if set, draws a strip under the plot with a tick for each step that is true.
 	Marked []bool
 }

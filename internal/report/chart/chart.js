@@ -2,8 +2,7 @@
 (() => {
   const clear = () => document.querySelectorAll(".cursor").forEach((cursor) => cursor.remove());
   const show = (chart, share) => {
-    const shown = [...chart.querySelectorAll("g[data-values]")].filter((g) => getComputedStyle(g).display !== "none").reverse();
-    if (shown.length === 0) return;
+    const shown = [...chart.querySelectorAll("g[data-values]")].reverse();
     const series = shown.map((g) => ({ name: g.dataset.name, values: g.dataset.values.split(",") }));
     const index = Math.min(Math.floor(share * series[0].values.length), series[0].values.length - 1);
     const time = new Date(Number(chart.dataset.start) + index * Number(chart.dataset.per));
