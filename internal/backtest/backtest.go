@@ -96,6 +96,9 @@ func prepare(ctx context.Context, recording *Recording, opts Options) (*study, e
 	if s.History.Replay, err = s.replay(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.calibrateWait(ctx); err != nil {
+		return nil, err
+	}
 	s.check()
 	return s, nil
 }
@@ -123,7 +126,8 @@ func (s *study) describeHistory() {
 		}
 		tell("The history has no data for %s. The load is bridged there, and those minutes count for no one's cost or SLO.", report.Duration(missing))
 	}
-	if s.unrequested {
+	// A new pod's use can be on record a minute before its requests are.
+	if 10*s.count(func(m *minute) bool { return m.unrequested }) > len(s.minutes) {
 		s.warnf("A container had no CPU or memory request on record. Its limit, or else its use, is priced in place of one.")
 	}
 }

@@ -5,10 +5,11 @@ import (
 	"math"
 	"time"
 
+	"github.com/trimtab-autoscaler/trimtab/internal/report"
 	"github.com/trimtab-autoscaler/trimtab/internal/sim"
 )
 
-// mostModelError is how far the model may be off in a typical minute, and still give a verdict.
+// mostModelError is how far the model may typically be off, and still give a verdict.
 const mostModelError = 0.25
 
 // actual is what really happened, in the simulator's terms.
@@ -88,15 +89,50 @@ func (s *study) replay(ctx context.Context) (sim.Result, error) {
 	return result, err
 }
 
+// calibrateWait moves the time off the CPU until the replay's usual latency is the measured one. The
+// fit alone does not see other containers or busy neighbours.
+func (s *study) calibrateWait(ctx context.Context) (err error) {
+	if s.worker || !s.History.HasSLO {
+		return nil
+	}
+	var differences []float64
+	for i, modelled := range s.History.Replay.Minutes {
+		if modelled.Latency > 0 {
+			differences = append(differences, s.minutes[i].latency-modelled.Latency)
+		}
+	}
+	service := &s.Case.Service
+	service.Wait = max(service.Wait+seconds(quantile(0.5, differences)), 0)
+	s.factf("Latency", report.Fitted, "%s off the CPU; requests' CPU times vary by %.0f%% of their mean", report.Duration(service.Wait), service.CostSpread*100)
+	s.History.Replay, err = s.replay(ctx)
+	return err
+}
+
+// cpuError compares ten minutes at a time, since the history's CPU use is smoothed over two.
+func (s *study) cpuError() float64 {
+	const block = 10
+	measured, modelled := make([]float64, len(s.minutes)/block+1), make([]float64, len(s.minutes)/block+1)
+	for i, m := range s.scored() {
+		if used := m.cpuUsed(); used > 0 {
+			measured[i/block] += used
+			modelled[i/block] += s.History.Replay.Minutes[i].CPUUsed
+		}
+	}
+	var errs []float64
+	for i := range measured {
+		if measured[i] > 0 {
+			errs = append(errs, math.Abs(modelled[i]/measured[i]-1))
+		}
+	}
+	return quantile(0.5, errs)
+}
+
 // check holds the replay against the measurements.
 func (s *study) check() {
 	actual, replay, check := &s.History.Actual, &s.History.Replay, &s.History.Check
-	var cpuErrors, latencyErrors []float64
+	var latencyErrors []float64
 	for i, m := range s.scored() {
 		measured, modelled := &actual.Minutes[i], &replay.Minutes[i]
-		if measured.CPUUsed > 0 {
-			cpuErrors = append(cpuErrors, math.Abs(modelled.CPUUsed/measured.CPUUsed-1))
-		}
 		if measured.Latency > 0 {
 			latencyErrors = append(latencyErrors, math.Abs(modelled.Latency/measured.Latency-1))
 		}
@@ -110,7 +146,7 @@ func (s *study) check() {
 	check.MissesMeasured, check.Trusted = actual.BrokenMinutes, true
 	// Where CPU is the load, agreeing on it proves nothing; and a queue's delay is mostly zero.
 	if !s.LoadIsCPU {
-		check.CPUError = new(quantile(0.5, cpuErrors))
+		check.CPUError = new(s.cpuError())
 		check.Trusted = *check.CPUError <= mostModelError
 	}
 	if !s.worker && s.History.HasSLO {
@@ -118,12 +154,13 @@ func (s *study) check() {
 		check.Trusted = check.Trusted && *check.LatencyError <= mostModelError
 	}
 	if !check.Trusted {
-		s.warnf("The model is off by more than %.0f%% in a typical minute, so take the modelled figures as rough.", mostModelError*100)
+		s.warnf("The model is typically off by more than %.0f%%, so take the modelled figures as rough.", mostModelError*100)
 	}
 	s.checkMisses()
 }
 
-// checkMisses distrusts a model whose count of missed minutes is off by the whole error budget and by half.
+// checkMisses speaks up if the count of missed minutes is off by the whole error budget and by half.
+// Only a model that misses too little is distrusted, since only that can flatter Trimtab.
 func (s *study) checkMisses() {
 	check := &s.History.Check
 	measured, modelled := float64(check.MissesMeasured), float64(check.MissesModelled)
@@ -131,8 +168,8 @@ func (s *study) checkMisses() {
 	if math.Abs(measured-modelled) <= max(budget, max(measured, modelled)/2) {
 		return
 	}
-	check.Trusted = false
 	if measured > modelled {
+		check.Trusted = false
 		s.warnf("Most of the real misses are not explained by load and CPU. A slow dependency or a lock may cause them, and no autoscaler cures those.")
 	} else {
 		s.warnf("The model misses the target far more often than the workload did at the same sizes, so it overstates what every autoscaler must buy.")

@@ -70,10 +70,14 @@ func (s *study) fitCPU(role int, served []float64, usualIdle float64) (l line, i
 }
 
 // served is the rate at which work was done: for a queue, arrivals less the growth of the backlog.
+// It is the mean of two minutes, as the history's CPU use is.
 func (s *study) served() []float64 {
 	served := s.series(func(m *minute) float64 { return m.rate })
 	for i := 1; s.worker && i < len(served); i++ {
 		served[i] = max(served[i]-(s.minutes[i].backlog-s.minutes[i-1].backlog)/60, 0)
+	}
+	for i := len(served) - 1; i > 0; i-- {
+		served[i] = (served[i] + served[i-1]) / 2
 	}
 	return served
 }
@@ -235,7 +239,6 @@ func (s *study) fitLatency(ctx context.Context, service *sim.Service, load []flo
 		}
 	}
 	*service = best
-	s.factf("Latency", report.Fitted, "%s off the CPU; requests' CPU times vary by %.0f%% of their mean", report.Duration(best.Wait), best.CostSpread*100)
 	return nil
 }
 

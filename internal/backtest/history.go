@@ -22,8 +22,6 @@ type history struct {
 	others  []string
 	// startups are in seconds.
 	startups []float64
-	// unrequested says that some container lacked a request.
-	unrequested bool
 }
 
 // minute is what was measured in one minute. NaN is unknown.
@@ -31,6 +29,8 @@ type minute struct {
 	known, settled                  bool
 	replicas, pods, ready, oomKills int
 	rate, latency, backlog          float64
+	// unrequested says that some container lacked a request.
+	unrequested bool
 	// reserved is over all pods, and size is what the workload asked for one.
 	reserved sim.Size
 	size     sim.PodSize
@@ -43,7 +43,7 @@ func unknownMinute() minute {
 	return minute{rate: nan, latency: nan, backlog: nan, cpu: [2]float64{nan, nan}, memory: [2]float64{nan, nan}}
 }
 
-func (h *history) minuteOf(s step, app int) minute {
+func minuteOf(s step, app int) minute {
 	m := minute{
 		known: true, settled: s.settled && s.pods > 0, replicas: s.replicas, pods: s.pods, ready: s.ready, oomKills: s.oomKills,
 		rate: s.rate, latency: s.latency, backlog: s.backlog,
@@ -56,7 +56,7 @@ func (h *history) minuteOf(s step, app int) minute {
 		m.size[role] = addSizes(m.size[role], container.asked)
 		m.reserved = addSizes(m.reserved, container.reserved)
 		m.memory[role] += container.memory
-		h.unrequested = h.unrequested || container.unrequested
+		m.unrequested = m.unrequested || container.unrequested
 		if container.cpuSamples > 0 {
 			// A ready pod with no sample yet is taken to use what the others do.
 			m.cpu[role] += container.cpu * max(float64(min(s.ready, container.pods))/float64(container.cpuSamples), 1)

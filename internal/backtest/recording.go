@@ -157,7 +157,7 @@ func (r *Recording) history() (*history, error) {
 		for len(h.minutes) <= place {
 			h.minutes = append(h.minutes, unknownMinute())
 		}
-		h.minutes[place] = h.minuteOf(s, app)
+		h.minutes[place] = minuteOf(s, app)
 	}
 	if known := time.Duration(h.count(func(m *minute) bool { return m.known })) * time.Minute; known < MinHistory {
 		return nil, fmt.Errorf("there is only %s of history, and a backtest needs %s; give a longer --range, or try again when the workload has run longer",

@@ -116,7 +116,7 @@ func (f *backtestFlags) run(cmd *cobra.Command, args []string) error {
 			comparison.Warnings = slices.Insert(comparison.Warnings, 0, problem.Message)
 		}
 		if summary.SizesEstimated {
-			comparison.Warnings = append(comparison.Warnings, "Prometheus has no kube-state-metrics for this workload, so its requests are estimated from cAdvisor.")
+			comparison.Warnings = append(comparison.Warnings, "For some or all of the time kube-state-metrics is missing, so requests are estimated from cAdvisor.")
 		}
 		return comparison, nil
 	})

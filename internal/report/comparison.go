@@ -60,7 +60,7 @@ type History struct {
 	Check  ModelCheck
 }
 
-// ModelCheck compares a replay with the measurements. An error is the median, over minutes, of the
+// ModelCheck compares a replay with the measurements. An error is the median
 // difference as a share of the measured value; nil if nothing was measured to compare with.
 type ModelCheck struct {
 	CPUError     *float64 `json:"cpuError,omitempty"`

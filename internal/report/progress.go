@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 )
 
 const (
@@ -31,15 +29,11 @@ type Progress struct {
 
 // StartProgress starts showing progress on out, until Stop.
 func StartProgress(out io.Writer) *Progress {
-	file, isFile := out.(*os.File)
-	terminal, every := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb", logEvery
-	if terminal {
+	_, terminal := terminalWidth(out)
+	every := logEvery
+	if terminal = terminal && os.Getenv("TERM") != "dumb"; terminal {
 		every = redrawEvery
 	}
-	return startProgress(out, terminal, every)
-}
-
-func startProgress(out io.Writer, terminal bool, every time.Duration) *Progress {
 	p := &Progress{out: out, terminal: terminal, task: "Starting"}
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	p.stop = sync.OnceFunc(func() {

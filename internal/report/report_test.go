@@ -81,7 +81,7 @@ func TestHeadlineIsHonest(t *testing.T) {
 				t.Errorf("got %s, %q, %v", doc.Verdict, doc.Headline, err)
 			}
 			for _, write := range []func(io.Writer) error{c.WriteText, c.WriteHTML} {
-				if !strings.Contains(html.UnescapeString(render(t, write)), c.says) {
+				if words := strings.Fields(html.UnescapeString(render(t, write))); !strings.Contains(strings.Join(words, " "), c.says) {
 					t.Errorf("an output does not say %q", c.says)
 				}
 			}

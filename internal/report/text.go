@@ -3,9 +3,13 @@ package report
 import (
 	"fmt"
 	"io"
+	"math"
+	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 )
 
 const (
@@ -14,38 +18,58 @@ const (
 	lossesPrinted = 2
 )
 
+// screen gathers text for a given width.
+type screen struct {
+	strings.Builder
+	width int
+}
+
+// terminalWidth is false for a file or a pipe.
+func terminalWidth(w io.Writer) (int, bool) {
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return 0, false
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	return width, err == nil && width > 0
+}
+
 // WriteText prints the comparison for a terminal.
 func (c *Comparison) WriteText(w io.Writer) error {
-	var out strings.Builder
+	out := screen{width: math.MaxInt}
+	if width, isTerminal := terminalWidth(w); isTerminal {
+		out.width = width
+	}
 	headline, detail := c.headline()
-	paragraphs(&out, "", c.Subject+": "+c.Description, c.scope())
+	out.paragraphs("", c.Subject+": "+c.Description, c.scope())
 	out.WriteString("\n")
 	c.writeTable(&out)
+	out.paragraphs("", "Tuned peers have the cheapest settings that hindsight found for this very load.")
 	out.WriteString("\n")
-	paragraphs(&out, "", headline, detail)
+	out.paragraphs("", headline, detail)
 	for _, warning := range c.Warnings {
-		paragraphs(&out, "", "Warning: "+warning)
+		out.paragraphs("", "Warning: "+warning)
 	}
 	if c.History != nil {
 		out.WriteString("\nHow good the model is\n")
-		paragraphs(&out, "  ", strings.Join(c.checkSentences(), " "))
+		out.paragraphs("  ", strings.Join(c.checkSentences(), " "))
 	}
 	out.WriteString("\nWhere Trimtab loses (times in UTC)\n")
 	for _, list := range c.lossLists() {
-		paragraphs(&out, "  ", list.Summary)
+		out.paragraphs("  ", list.Summary)
 		for _, item := range list.Items[:min(len(list.Items), lossesPrinted)] {
-			paragraphs(&out, "    ", item.When+": "+item.What)
+			out.paragraphs("    ", item.When+": "+item.What)
 		}
 	}
 	if len(c.Notes) > 0 {
 		out.WriteString("\nNotes\n")
-		paragraphs(&out, "  ", c.Notes...)
+		out.paragraphs("  ", c.Notes...)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
 }
 
-func (c *Comparison) writeTable(out *strings.Builder) {
+func (c *Comparison) writeTable(out *screen) {
 	table := [][]string{{"AUTOSCALER", "FIGURES", "SLO", "MINUTES", "A MONTH", "VS TRIMTAB", "PODS", "CORES", "GIB", "SIZES/DAY", "OOM"}}
 	for _, e := range c.entries() {
 		r := c.row(e)
@@ -64,6 +88,11 @@ func (c *Comparison) writeTable(out *strings.Builder) {
 			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
 		}
 	}
+	// On a narrow terminal the last columns give way, but never the cost.
+	shown, used := 0, 0
+	for ; shown < len(widths) && (shown < textColumns+2 || used+widths[shown] <= out.width); shown++ {
+		used += widths[shown] + 2
+	}
 	for _, cells := range table {
 		for column, cell := range cells {
 			if column < textColumns {
@@ -72,16 +101,16 @@ func (c *Comparison) writeTable(out *strings.Builder) {
 				cells[column] = fmt.Sprintf("%*s", widths[column], cell)
 			}
 		}
-		out.WriteString(strings.Join(cells, "  ") + "\n")
+		out.WriteString(strings.Join(cells[:shown], "  ") + "\n")
 	}
 }
 
-// paragraphs wraps each text to the width of the table.
-func paragraphs(out *strings.Builder, indent string, texts ...string) {
+// paragraphs wraps each text to a width that reads well.
+func (out *screen) paragraphs(indent string, texts ...string) {
 	for _, text := range texts {
 		line := indent
 		for word := range strings.FieldsSeq(printable(text)) {
-			if line != indent && utf8.RuneCountInString(line+word) > textWidth {
+			if line != indent && utf8.RuneCountInString(line+word) > min(out.width, textWidth) {
 				out.WriteString(strings.TrimRight(line, " ") + "\n")
 				line = indent
 			}

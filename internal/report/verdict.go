@@ -115,16 +115,21 @@ func (c *Comparison) backtestHeadline() (headline, detail string) {
 // checkSentences say how well the model reproduces the measurements.
 func (c *Comparison) checkSentences() []string {
 	check := c.History.Check
-	var sentences []string
-	if check.CPUError != nil {
-		sentences = append(sentences, fmt.Sprintf("Run at the workload's real replicas and sizes, the model is off by %s on CPU use in a typical minute.", wholePercent(*check.CPUError)))
-	}
+	var sentences, errs []string
 	if check.LatencyError != nil {
-		sentences = append(sentences, fmt.Sprintf("It is off by %s on %s.", wholePercent(*check.LatencyError), c.delayName()))
+		errs = append(errs, wholePercent(*check.LatencyError)+" on "+c.delayName())
 	}
-	if !c.History.HasSLO {
+	if check.CPUError != nil {
+		errs = append(errs, wholePercent(*check.CPUError)+" on CPU use")
+	}
+	if errs != nil {
+		sentences = append(sentences, "Run at the workload's real replicas and sizes, the model is typically off by "+strings.Join(errs, " and ")+".")
+	}
+	switch {
+	case !c.History.HasSLO:
 		return append(sentences, fmt.Sprintf("No %s was measured, so nothing checks the model's.", c.delayName()))
+	case check.MissesMeasured+check.MissesModelled == 0:
+		return append(sentences, "Neither the workload nor the model missed the target in any minute, which leaves the model's breaking point unchecked.")
 	}
-	return append(sentences, grouped("The workload missed the target in %s; the model misses it in %d, of which %d are the same minutes.",
-		count(check.MissesMeasured, "minute"), check.MissesModelled, check.MissesShared))
+	return append(sentences, grouped("Minutes over the target: %d measured, %d modelled, %d in both.", check.MissesMeasured, check.MissesModelled, check.MissesShared))
 }
