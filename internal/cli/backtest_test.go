@@ -86,7 +86,9 @@ func TestBacktestOnARealPrometheus(t *testing.T) {
 	var series promfixture.Builder
 	web, worker := promfixture.Workload{Namespace: "shop", Name: "web"}, promfixture.Workload{Namespace: "shop", Name: "packer"}
 	service := firstDay("daily")
-	webRan, workerRan := monitored(t, &series, web, service), monitored(t, &series, worker, firstDay("queue"))
+	queued := firstDay("queue")
+	queued.Load, queued.MaxReplicas = queued.Load.Scaled(0.2), 5
+	webRan, workerRan := monitored(t, &series, web, service), monitored(t, &series, worker, queued)
 	url := testenv.StartPrometheus(t, testenv.PrometheusOptions{OpenMetrics: series.String()}).URL
 	end := service.Load.Start.Add(24*time.Hour - time.Minute).Format(time.RFC3339)
 	command := func(args ...string) []string {

@@ -97,8 +97,8 @@ func (c *Comparison) tiles() []tile {
 	against := func(value string) string { return fmt.Sprintf("%s: %s", c.label(rivalEntry), cmp.Or(value, "unknown")) }
 	return []tile{
 		{"Cost a month", own.Cost, against(rival.Cost), c.Trimtab.Cost > rivalEntry.Cost*(1+levelWithin)},
-		{"Minutes within the target", own.Compliance, against(rival.Compliance), !c.Trimtab.KeptSLO},
-		{"New pod sizes a day", own.NewSizes, against(rival.NewSizes), false},
+		{"Minutes on target", own.Compliance, against(rival.Compliance), !c.Trimtab.KeptSLO},
+		{"New sizes a day", own.NewSizes, grouped("%.1f by rollout, the rest in place", c.Trimtab.RolloutsPerDay), false},
 		{"OOM kills", own.OOMKills, against(rival.OOMKills), c.Trimtab.OOMKills > rivalEntry.OOMKills},
 	}
 }

@@ -47,7 +47,7 @@ func (c *Comparison) headline() (headline, detail string) {
 	}
 	own, rival := &c.Trimtab, c.rival()
 	cost := relativeCost(own.Cost, rival.Cost)
-	detail = fmt.Sprintf("The cheapest peer that kept the SLO is %s.", spoken(rival))
+	detail = fmt.Sprintf("The cheapest peer that kept the SLO is %s.", strings.Replace(spoken(rival), "(tuned)", "(tuned in hindsight)", 1))
 	if !rival.KeptSLO {
 		detail = fmt.Sprintf("No peer kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", spoken(rival), compliance(rival.Compliance), cost)
 	}
@@ -101,11 +101,11 @@ func (c *Comparison) backtestHeadline() (headline, detail string) {
 	default:
 		headline = fmt.Sprintf("In the model, Trimtab keeps the SLO and costs %s.", cost)
 	}
-	measured := fmt.Sprintf("Measured: the workload's requests cost %s over %s", c.money(actual.Cost), Duration(hours(actual.Hours)))
+	measured := fmt.Sprintf("Measured: the workload's pods cost %s over %s", c.money(actual.Cost), Duration(hours(actual.Hours)))
 	if c.History.HasSLO {
 		measured += ", and it " + outcome(actual)
 	}
-	sentences := []string{measured + ".", fmt.Sprintf("Modelled: Trimtab's cost %s.", c.money(own.Cost))}
+	sentences := []string{measured + ".", fmt.Sprintf("Modelled: under Trimtab they cost %s.", c.money(own.Cost))}
 	if best := c.bestPeer(); best != nil {
 		sentences = append(sentences, fmt.Sprintf("That is %s the best modelled peer, %s.", relativeCost(own.Cost, best.Cost), spoken(best)))
 	}
