@@ -178,6 +178,7 @@ func TestWarningNamesEachContestedFieldBeforeHelmFailsAndAcrossARestart(t *testi
 	s.must(expect("CPU", s.deployment("web").Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().String(), "300m"))
 	s.deploy(helmServerSide, strings.Replace(release(4, replicasField, resourcesField), "name: app", "name: renamed", 1))
 	s.must(expect("containers", containersOf(s.deployment("web")), "renamed app:4"))
+	s.mustSay(fmt.Sprint(s.tryDeploy("helm rollback web 1", web)), `conflict with "trimtab"`)
 	check()
 }
 
@@ -245,6 +246,29 @@ func TestAResettingOperatorIsNamedAndGetsFewWritesUntilItIsFixed(t *testing.T) {
 	s.expectPods(4, "300m/64Mi")
 	s.skip(5 * time.Minute)
 	s.expectCondition("web", v1alpha1.ConditionConflict, "")
+}
+
+func TestArgoCDIsNeverToldToIgnoreAFieldInsideARolloutsContainers(t *testing.T) {
+	s := newScene(t)
+	inGit := strings.Replace(web, "apiVersion: apps/v1, kind: Deployment", "apiVersion: argoproj.io/v1alpha1, kind: Rollout", 1)
+	sync := func() {
+		s.must(s.Client.Apply(s.Context(), client.ApplyConfigurationFromUnstructured(s.parse(inGit)), client.FieldOwner("argocd-controller"), client.ForceOwnership))
+	}
+	sync()
+	s.want(4, 0.8)
+	s.createPolicy("web", "targetRef: {apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: web}, resize: Rollout")
+	s.start()
+	var message string
+	s.eventually(func() error {
+		sync()
+		s.evaluations(2)
+		if conflict := meta.FindStatusCondition(s.policy("web").Status.Conditions, string(v1alpha1.ConditionConflict)); conflict != nil {
+			message = conflict.Message
+		}
+		return expect("parts that Argo CD is named for", strings.Count(message, "Argo CD"), 2)
+	})
+	s.mustSay(message, "{group: argoproj.io, kind: Rollout, name: web, jsonPointers: [/spec/replicas]}", "resize to InPlace")
+	s.must(expect("ignore rules", strings.Count(message, "ignoreDifferences"), 1))
 }
 
 func TestTakingOverFromAnHPAAndAVPAAndGoingBackKeepsCountAndSize(t *testing.T) {

@@ -78,17 +78,15 @@ func (by writer) replicasFix(w *workload.Workload, replicas field) string {
 
 func (by writer) resourcesFix(w *workload.Workload, fields []field) string {
 	const inPlace = "Set the policy's resize to InPlace, which leaves the template alone. Where pods cannot be resized in place, "
-	switch {
 	// On a custom kind, an ignore rule inside the list of containers keeps Argo CD from syncing their images too.
-	case by.tool == argoCD && w.Fields.Mergeable:
+	if by.tool == argoCD && w.Fields.Mergeable {
 		holder := w.TemplateHolder()
 		return inPlace + fmt.Sprintf("add to the Application's spec ignoreDifferences: [{group: %s, kind: %s, name: %s, jsonPointers: [%s]}] "+
 			"and syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}.", holder.GVK.Group, holder.GVK.Kind, holder.Name,
 			blocks(fields, func(f field) string { return f.path.Pointer() }))
-	case w.Fields.Mergeable:
-		return inPlace + "remove the CPU and memory requests and limits from what it deploys."
 	}
-	return inPlace + "set it to Never, and copy the recommended size into what it deploys."
+	return inPlace + "set it to Never and copy the recommended size into what it deploys; or remove the requests and limits there, " +
+		"which drops for good any limit that Trimtab has not changed."
 }
 
 // blocks lists the fields, with a container's requests and limits as one.

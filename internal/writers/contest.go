@@ -47,7 +47,7 @@ type revert struct {
 
 func (r revert) describe(w *workload.Workload) string {
 	holder := r.fields[0].part.holder(w)
-	text := fmt.Sprintf("%s keeps undoing Trimtab's changes to %s of %s, so Trimtab has backed off and only tries now and then. %s",
+	text := fmt.Sprintf("%s keeps undoing Trimtab's changes to %s of %s, so Trimtab backs off, and limits how often it tries again. %s",
 		r.by, blocks(r.fields, field.String), holder, r.by.fix(w, r.fields))
 	if marked := deployer(holder); r.by.tool == unknownTool && marked.tool != unknownTool {
 		text += fmt.Sprintf(" If it acts for %s, which deploys the workload: %s", marked, marked.fix(w, r.fields))
@@ -86,9 +86,12 @@ func (c *contest) undone(now, written time.Time, r revert) {
 	if c.strikes++; c.strikes < limits.strikes {
 		return
 	}
-	// The wait runs from the write, so that a slow reconciler's reverts are still put right at once.
 	const mostDoublings = 8
 	c.notBefore = written.Add(min(limits.first<<min(c.strikes-limits.strikes, mostDoublings), limits.longest))
+	// A writer this slow cannot exhaust the budget, so waiting would only leave the load unserved.
+	if p != partTemplate && stood > budgetWindow/budgetRequests {
+		c.notBefore = now
+	}
 	// Argo CD triples its own wait between attempts.
 	c.quietSince, c.calm = later(now, c.notBefore), min(max(4*stood, shortestCalm), limits.memory)
 }

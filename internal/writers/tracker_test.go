@@ -115,7 +115,7 @@ func TestASlowReconcilerIsNamedYetPutRightAtOnceWithNoTemplateWar(t *testing.T) 
 		if !verdict.HoldTemplate {
 			rollouts++
 		}
-		r.now = r.now.Add(179 * time.Second)
+		r.now = r.now.Add(2 * time.Minute)
 		if r.live().Replicas != 8 || interval >= 3 && r.observe().Fight == nil {
 			t.Fatalf("interval %d: %d replicas, %+v", interval, r.live().Replicas, verdict)
 		}
