@@ -136,6 +136,32 @@ func TestAnswersFromARealPrometheus(t *testing.T) {
 	})
 }
 
+func TestARateThatOutlivesItsTargetIsStale(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int64
+	var down atomic.Bool
+	target := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if down.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		fmt.Fprintln(w, "requests_total", requests.Add(100))
+	})
+	server := testenv.StartPrometheus(t, testenv.PrometheusOptions{Config: fmt.Sprintf(
+		"scrape_configs: [{job_name: web, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]", strings.TrimPrefix(target, "http://"))})
+	w := queryWorld(t, server.URL, "timeout: 30s")
+	const rate = "sum(rate(requests_total[5m]))"
+	w.policy.Spec.Signals = &v1alpha1.Signals{Prometheus: &v1alpha1.PrometheusSignals{RequestRate: rate}}
+	positive := func(r reading) bool { return r.RequestRate != nil && *r.RequestRate > 0 }
+	expect(w, true, positive)
+
+	down.Store(true)
+	expect(w, []string{rateField + ": StaleData"}, reading.reasons)
+	// Prometheus itself goes on answering.
+	check(t, differs(true, positive(w.ask(v1alpha1.PrometheusSignals{RequestRate: rate + " or vector(0)"}))))
+}
+
 func TestAFaultyServerGivesAStableMessageWithNothingOfItsOwnInIt(t *testing.T) {
 	t.Parallel()
 	var handler atomic.Pointer[http.HandlerFunc]

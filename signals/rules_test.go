@@ -1,6 +1,7 @@
 package signals_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -264,8 +267,11 @@ func TestSizesAreLeftAloneWhileTheNamespacesLimitsCannotBeRead(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(0, smallPod)
 	nobody, _ := w.User(t, "nobody")
-	forbidden, err := client.New(nobody, client.Options{})
+	// Its informers never sync.
+	forbidden, err := cache.New(nobody, cache.Options{DefaultWatchErrorHandler: func(context.Context, *toolscache.Reflector, error) {}})
 	check(t, err)
+	go func() { _ = forbidden.Start(t.Context()) }()
+	forbidden.WaitForCacheSync(t.Context())
 	reader, err := signals.NewReader(forbidden, nobody, w.config)
 	check(t, err)
 
