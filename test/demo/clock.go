@@ -15,7 +15,7 @@ import (
 // fastClock runs ahead of the wall clock, so that the controller's real waits, of minutes, pass in seconds.
 type fastClock struct {
 	start time.Time
-	speed time.Duration
+	speed int
 }
 
 func (c fastClock) Now() time.Time                  { return c.at(time.Now()) }
@@ -23,7 +23,7 @@ func (c fastClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 
 // at gives what the clock showed at a moment of wall time.
 func (c fastClock) at(wall time.Time) time.Time {
-	return c.start.Add(max(0, wall.Sub(c.start)) * c.speed)
+	return c.start.Add(max(0, wall.Sub(c.start)) * time.Duration(c.speed))
 }
 
 // adapt returns a client configuration that shows creation times by this clock. The API server stamps

@@ -56,7 +56,7 @@ func (s *service) serve(now time.Time, rate float64, pods []corev1.Pod) reading 
 	waiting := map[string][]cfs.Request{}
 	var answered []float64
 	for _, pod := range ready {
-		queue := append(s.waiting[pod.Name], s.arrivals(rate/float64(len(ready)))...)
+		queue := slices.Concat(s.waiting[pod.Name], s.arrivals(rate/float64(len(ready))))
 		quota := requests(&pod).Cpu().AsApproximateFloat64()
 		latencies, work, left := runQueue(queue, quota-idleCores)
 		answered = append(answered, latencies...)
