@@ -10,13 +10,18 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/test/e2e/internal/rig"
 )
 
-const latencyTarget = 200 * time.Millisecond
+const (
+	latencyTarget = 200 * time.Millisecond
+	// ceilingMilliCPU is the most that latencyPolicy allows.
+	ceilingMilliCPU = 4 * 400
+)
 
 // The bounds keep the service within a two-core node, and the surge beyond what one pod may have.
 var latencyPolicy = fmt.Sprintf(`
@@ -70,13 +75,13 @@ func TestLoadStepIsMetWithReplicasAndSizeThenAllIsQuiet(t *testing.T) {
 		return keepsTarget(traffic)
 	})
 
-	r.Until("Trimtab reports that it is steady", 15*time.Minute, func() error {
-		var policy v1alpha1.ScalingPolicy
-		if err := r.Get(rig.Name, &policy); err != nil || policy.Status.Reason != v1alpha1.ReasonSteady {
-			return errors.Join(err, fmt.Errorf("its reason is %s", policy.Status.Reason))
+	// Pinned at the policy's ceiling, any autoscaler is quiet. The surge needs well under it.
+	r.Until("Trimtab is steady below its ceiling, and reports the SLO as met", 15*time.Minute, func() error {
+		settled, err := atRecommendation(r)
+		if err == nil && settled.TotalMilliCPU() >= ceilingMilliCPU {
+			return fmt.Errorf("the pods are %s", settled.Shape())
 		}
-		_, err := atRecommendation(r)
-		return err
+		return errors.Join(err, reportsSteady(r))
 	})
 	unwritten := r.Unwritten()
 	r.Throughout("p95 is under its target, with no write to the Deployment, its pods or the policy", 2*time.Minute, func() error {
@@ -84,6 +89,17 @@ func TestLoadStepIsMetWithReplicasAndSizeThenAllIsQuiet(t *testing.T) {
 	})
 	requireOnlyTrimtabWrote(t, r)
 	r.Say("kubectl get scalingpolicy:\n%s", r.Run("kubectl", "get", "scalingpolicy"))
+}
+
+func reportsSteady(r *rig.Rig) error {
+	var policy v1alpha1.ScalingPolicy
+	if err := r.Get(rig.Name, &policy); err != nil {
+		return err
+	}
+	if policy.Status.Reason != v1alpha1.ReasonSteady || !meta.IsStatusConditionTrue(policy.Status.Conditions, string(v1alpha1.ConditionSLOMet)) {
+		return fmt.Errorf("the reason is %s, and the conditions are %v", policy.Status.Reason, policy.Status.Conditions)
+	}
+	return nil
 }
 
 // keepsTarget judges the last minute by what the clients saw.

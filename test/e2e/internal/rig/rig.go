@@ -68,13 +68,20 @@ func New(t *testing.T) *Rig {
 	r.Namespace = namespace.Name
 	t.Cleanup(func() {
 		if t.Failed() {
-			out, _ := r.Command("kubectl", "get", "events,deployments,pods,scalingpolicies").CombinedOutput()
-			t.Logf("the namespace at the end:\n%s", out)
+			r.describeNamespace()
 		}
 		r.deleteNamespaces(context.Background())
 	})
 	r.Until("the namespace can run pods", time.Minute, func() error { return r.Get("default", &corev1.ServiceAccount{}) })
 	return r
+}
+
+// describeNamespace does what it can to explain a failure, which may be the cluster's own.
+func (r *Rig) describeNamespace() {
+	objects, _ := r.Command("kubectl", "get", "deployments,pods,scalingpolicies").CombinedOutput()
+	events, _ := r.Command("kubectl", "events").CombinedOutput()
+	_ = os.WriteFile(r.Artifact("events.txt"), events, 0o600)
+	r.t.Logf("the namespace at the end, with its events in %s:\n%s", r.Artifact("events.txt"), objects)
 }
 
 var namespaceLabels = client.MatchingLabels{"trimtab.dev/e2e": "true"}
