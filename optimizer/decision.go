@@ -18,6 +18,9 @@ type Decision struct {
 	Message string `json:"message,omitempty"`
 	// Restarts says that this step changes a size in a way that restarts or replaces the pods.
 	Restarts bool `json:"restarts,omitempty"`
+	// Template is the size that new pods should be born with while sizes go in place: one that suits
+	// the whole day. It is nil if that is Containers.
+	Template []Container `json:"template,omitempty"`
 	// CostPerHour is what this step's requests cost.
 	CostPerHour float64 `json:"costPerHour"`
 

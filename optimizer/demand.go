@@ -13,7 +13,7 @@ const (
 	// With no SLO, steady load is given safeUtilisation, tolerated to a tenth over, and peaks may reach peakUtilisation.
 	safeUtilisation, tolerance, peakUtilisation = 0.7, 1.1, 0.9
 	// A queue absorbs bursts, so its consumers may run almost full; those that wait on I/O keep room to burst.
-	consumerUtilisation, waitingUtilisation = 0.97, 0.8
+	consumerUtilisation, waitingUtilisation = 0.99, 0.8
 	// Other containers are given followerUtilisation when the main one is full, and tolerated to followerPeak.
 	followerUtilisation, followerPeak = 0.75, 0.88
 )
@@ -65,7 +65,10 @@ func (e *exposure) priced(load, doubt float64) float64 {
 	margin := e.peak.Margin(load*e.slack - e.spent)
 	// Capacity is set one deviation of latency below the target, which noise passes one time in six.
 	const chanceAtCapacity = 0.16
-	chance := min(1, e.peak.Exceeds(margin)+chanceAtCapacity*math.Exp(-max(0, margin)/doubt))
+	chance := e.peak.Exceeds(margin)
+	if doubts := max(0, margin) / doubt; doubts < 12 {
+		chance = min(1, chance+chanceAtCapacity*math.Exp(-doubts))
+	}
 	// Past certain failure, a deeper overload takes longer to work off.
 	return e.price * (chance + max(0, -margin))
 }
@@ -106,10 +109,8 @@ func (p *pass) assess() {
 	if p.Skew.exceeds(1.5) {
 		d.leastCores = max(d.leastCores, p.Skew.Busiest.Value/followerUtilisation)
 	}
-	if p.Cores.Ceiling > 0 {
-		d.leastCores = min(d.leastCores, p.Cores.Ceiling)
-	}
-	d.peakPerPod = 1.25 * max(p.Load.History.Peak.Value(), d.wanted) / float64(max(p.policy.minReplicas, 1))
+	d.leastCores = p.Cores.Usable(d.leastCores)
+	d.peakPerPod = 1.25 * max(p.Load.Forecast.Peak.Value(), d.wanted) / float64(max(p.policy.minReplicas, 1))
 	p.latitude = p.findLatitude()
 }
 
@@ -131,7 +132,7 @@ func (p *pass) needForecast() {
 	case p.consumes():
 		p.absorbInQueue(&d.risk.soon, 0)
 		p.absorbInQueue(&d.risk.later, p.startup())
-		d.wanted = 1.05 * model.Level()
+		d.wanted = 1.0 * model.Level()
 	default:
 		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / safeUtilisation
 		d.tolerable = d.wanted / tolerance
@@ -146,7 +147,25 @@ func (p *pass) needForecast() {
 	d.tolerable = max(d.tolerable, next.capacityAt(min(2*riskiest, 0.5)))
 	d.wanted = max(d.wanted, next.capacityAt(riskiest))
 	d.later = d.risk.later.capacityAt(riskiest)
-	p.Load.History.Add(max(d.wanted, d.risk.later.capacityAt(2*p.policy.allowedMisses)), p.elapsed)
+	if !p.idle() {
+		p.recordDemand(riskiest)
+	}
+}
+
+// recordDemand notes the capacity that would be best if pods came in any size: that at which one
+// more unit costs what the risk that it removes is worth.
+func (p *pass) recordDemand(riskiest float64) {
+	d, later := &p.demand, &p.demand.risk.later
+	allowed := p.policy.allowedMisses
+	base := later.capacityAt(2 * allowed)
+	softness := max(later.capacityAt(2*allowed/math.E)-base, d.risk.doubt*base)
+	sizes := p.askedSizes()
+	chance := softness * p.podPrice(sizes) / p.podLoad(sizes) / later.price
+	best := later.capacityAt(online.Clamp(chance, allowed/20, riskiest))
+	if best <= d.wanted {
+		best, softness = d.wanted, min(softness, 1*softness)
+	}
+	p.Load.History.Add(best, softness, p.elapsed)
 }
 
 // absorbInQueue credits the backlog that may build, within the delay, until more capacity arrives.
@@ -166,7 +185,7 @@ func (p *pass) latencyDoubt() float64 {
 }
 
 func (p *pass) latencyAim() float64 {
-	return p.policy.latency.Target * math.Exp(-p.Load.Latency.Noise())
+	return p.policy.latency.Target * math.Exp(-1*p.Load.Latency.Noise())
 }
 
 // needMeasuredCPU stands in for a load signal that has failed: CPU in use still says when to grow.
@@ -218,13 +237,16 @@ func (p *pass) needDrain(main *containerReading) {
 		}
 	} else {
 		lead := p.startup()
-		if main.rules.CPU == changeLive && p.Queue.PodRate == 0 {
+		if main.rules.CPU == changeLive && p.Queue.PodCores == 0 {
 			lead = 0
 		}
-		arrivals := p.Queue.Arrivals * perMessage
-		drain := 1.05*arrivals + backlog*perMessage/max(0.85*delay-lead, delay/2)
+		arrivals := max(0, p.Queue.Throughput+p.Queue.Growth()) * perMessage
+		if p.consumes() && d.forecast {
+			arrivals = p.Load.Forecast.Level()
+		}
+		drain := 1.0*arrivals + backlog*perMessage/max(0.85*delay-lead, delay/2)
 		d.byQueue = drain > d.wanted
-		d.tolerable, d.wanted = max(d.tolerable, arrivals+backlog*perMessage/delay), max(d.wanted, drain)
+		d.tolerable, d.wanted = max(d.tolerable, arrivals*0.9+backlog*perMessage/delay), max(d.wanted, drain)
 	}
 	// One partition has one consumer, so only a larger pod drains it sooner, and only if CPU is what it lacks.
 	if cores := p.realCores(main); p.hotPartition() && main.cpu.highest > waitingUtilisation*cores {

@@ -16,7 +16,8 @@ type report struct {
 	// Ignored says that Decisions are not being applied, as in Recommend mode.
 	Ignored bool `json:"ignored,omitempty"`
 
-	Goal *Shape `json:"goal,omitempty"`
+	Goal     *Shape `json:"goal,omitempty"`
+	NextBest *Shape `json:"nextBest,omitempty"`
 	// GoalSet is when Goal was chosen, and GoalNeeded when nothing much cheaper would last have done.
 	GoalSet    moment `json:"goalSet,omitempty"`
 	GoalNeeded moment `json:"goalNeeded,omitempty"`
@@ -28,6 +29,9 @@ type report struct {
 func (p *pass) explain(result plan) Decision {
 	d := Decision{Time: p.obs.Time, Replicas: result.step.replicas, Containers: p.written(result.step.sizes), SaveNow: p.saveNow}
 	d.Restarts, d.CostPerHour = p.restarts(result.step.sizes), p.requestedCost(result.step)
+	if born := p.birthSize(result.step.sizes); !slices.Equal(born, result.step.sizes) && !d.Restarts {
+		d.Template = born
+	}
 	resized := false
 	for i := range p.containers {
 		state := p.containers[i].state
@@ -43,8 +47,13 @@ func (p *pass) explain(result plan) Decision {
 		d.Reason, d.Message = p.explainHold(result, d.Limited)
 	}
 	d.Goal = p.steadyGoal(result.target, changed)
-	if next := result.runnerUp; next != nil {
-		d.NextBest = new(p.published(*next))
+	if changed || p.Report.NextBest == nil || len(p.Report.NextBest.Containers) != len(p.containers) {
+		if p.Report.NextBest = nil; result.runnerUp != nil {
+			p.Report.NextBest = new(p.published(*result.runnerUp))
+		}
+	}
+	if next := p.Report.NextBest; next != nil {
+		d.NextBest = new(next.clone())
 	}
 	p.reportSLO(&d)
 	return d
@@ -67,6 +76,11 @@ func (p *pass) requestedCost(s shape) float64 {
 
 func (p *pass) published(s shape) Shape {
 	return Shape{Replicas: s.replicas, Containers: p.written(s.sizes), CostPerHour: p.requestedCost(s)}
+}
+
+func (s Shape) clone() Shape {
+	s.Containers = slices.Clone(s.Containers)
+	return s
 }
 
 // steadyGoal follows the target exactly while Decisions are applied. While they are not, the target
@@ -92,12 +106,10 @@ func (p *pass) steadyGoal(target shape, changed bool) Shape {
 		}
 		justIgnored := r.Proposed == ignoredAfter+2 && p.since(r.GoalSet) < 2*online.Minute && r.GoalSet < p.now()
 		if ratio <= 1+material && p.since(r.GoalNeeded) < 5*online.Minute && !justIgnored {
-			goal = *r.Goal
-			goal.Containers = slices.Clone(goal.Containers)
-			return goal
+			return r.Goal.clone()
 		}
 	}
-	r.Goal = &Shape{Replicas: goal.Replicas, Containers: slices.Clone(goal.Containers), CostPerHour: goal.CostPerHour}
+	r.Goal = new(goal.clone())
 	r.GoalSet, r.GoalNeeded = p.now(), p.now()
 	return goal
 }

@@ -86,11 +86,11 @@ func (p *pass) fitPod(sizes []Container) bool {
 		if !p.changes(d, sizes) {
 			continue
 		}
-		p.trimGrowth(d, sizes, d.get(p.reserved(sizes)), d.get(requestCap), requestOf)
+		p.trimPod(d, sizes, d.get(requestCap), requestOf, p.injected.Request, p.obs.Rules.InitRequest)
 		for j := range sizes {
 			p.setLimit(d, j, &sizes[j])
 		}
-		p.trimGrowth(d, sizes, d.get(p.totalLimit(sizes)), d.get(limitCap), limitOf)
+		p.trimPod(d, sizes, d.get(limitCap), limitOf, p.injected.Limit, p.obs.Rules.InitLimit)
 		for j := range sizes {
 			if c := &sizes[j]; d.get(c.Limit) > 0 && d.get(c.Request) > d.get(c.Limit) {
 				d.set(&c.Request, d.get(c.Limit))
@@ -114,20 +114,29 @@ func (p *pass) changes(d *dimension, sizes []Container) bool {
 func requestOf(c *Container) *Resources { return &c.Request }
 func limitOf(c *Container) *Resources   { return &c.Limit }
 
-// trimGrowth takes what total has over most back from the containers that grow, in proportion to their growth.
-func (p *pass) trimGrowth(d *dimension, sizes []Container, total, most float64, part func(*Container) *Resources) {
-	if most == 0 || total <= most {
-		return
+// trimPod keeps both of a pod's phases under most: its sidecars beside the init containers, and all
+// its containers running.
+func (p *pass) trimPod(d *dimension, sizes []Container, most float64, part func(*Container) *Resources, injected, largestInit Resources) {
+	if most > 0 {
+		p.trimGrowth(d, sizes, most-d.get(largestInit.plausible()), part, true)
+		p.trimGrowth(d, sizes, most-d.get(injected), part, false)
 	}
+}
+
+// trimGrowth takes what the containers have over most back from those that grow, in proportion to their growth.
+func (p *pass) trimGrowth(d *dimension, sizes []Container, most float64, part func(*Container) *Resources, onlySidecars bool) {
+	counts := func(i int) bool { return !onlySidecars || p.containers[i].rules.Sidecar }
 	growth := func(i int) float64 { return max(0, d.get(*part(&sizes[i]))-d.get(*part(&p.containers[i].size))) }
-	all := 0.0
+	excess, all := -most, 0.0
 	for i := range sizes {
-		all += growth(i)
+		if counts(i) {
+			excess, all = excess+d.get(*part(&sizes[i])), all+growth(i)
+		}
 	}
 	for i := range sizes {
-		if own, value := growth(i), part(&sizes[i]); own > 0 {
+		if own, value := growth(i), part(&sizes[i]); excess > 0 && own > 0 && counts(i) {
 			before := d.get(*value) - own
-			d.set(value, max(before, d.down(before+own*(1-(total-most)/all))))
+			d.set(value, max(before, d.down(before+own*(1-excess/all))))
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (p *pass) whilePodsChange() Limitation {
 	switch {
 	case p.troubled():
 		return Limitation{v1alpha1.ReasonPodsFailing, "Too many pods are failing to judge the load by the others."}
-	case p.obs.RollingOut, p.lagging() && p.Track.Granted == nil:
+	case p.obs.RollingOut, p.lagging() && p.Room.Granted == nil:
 		return Limitation{v1alpha1.ReasonWaitingForPods, "Pods are moving to a new template or size."}
 	case p.warm == 0:
 		return Limitation{v1alpha1.ReasonWaitingForPods, "Every pod is new, and start-up says nothing about load."}
@@ -114,7 +114,7 @@ func (p *pass) whileStrained() Limitation {
 	switch {
 	case p.overTarget() && !p.Breach.Incurable:
 		return Limitation{v1alpha1.ReasonLatencyAtRisk, "Latency is over its target, so nothing is lowered."}
-	case p.Queue.Busy, p.hotPartition():
+	case p.Track.Draining, p.hotPartition():
 		return Limitation{v1alpha1.ReasonQueueBacklog, "Nothing is lowered until the backlog has cleared."}
 	}
 	return Limitation{}

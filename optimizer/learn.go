@@ -155,8 +155,8 @@ func (p *pass) measureLoad(main *containerReading) signal {
 		return p.rate
 	case p.Load.Unit == unitMessages:
 		return signal{value: p.queue.arrivals.value, known: p.queue.arrivals.known && p.queue.backlog.known}
-	case p.queue.backlog.known && (p.loadPerMessage() > 0 || p.ready == 0):
-		return signal{value: p.Queue.Arrivals * p.loadPerMessage(), known: true}
+	case p.queue.backlog.known && (p.Queue.Busy || p.ready == 0 || main.cpu.count > 0):
+		return signal{value: p.Queue.Work(), known: true}
 	}
 	return p.totalCPU(main, p.Load.Forecast.Load)
 }
@@ -175,7 +175,7 @@ func (p *pass) totalCPU(c *containerReading, previous float64) signal {
 // served is the load that one ready pod is working through.
 func (p *pass) served() float64 {
 	load := p.demand.load.value
-	if perMessage := p.loadPerMessage(); perMessage > 0 {
+	if perMessage := p.loadPerMessage(); perMessage > 0 && p.queue.backlog.known {
 		load = p.Queue.Throughput * perMessage
 	}
 	return load / float64(max(p.ready, 1))
@@ -206,6 +206,9 @@ func (p *pass) learnMemory() {
 		// The days between a job's runs count too, or a week's peak would take years to see.
 		if c.memory.count > 0 || p.obs.Rules.Batch && model.Sampled() > 0 {
 			model.Observe(c.memory.highest, p.elapsed)
+		}
+		if c.memory.count > 0 && !c.lagging && c.size.Limit.Memory > 0 {
+			model.Echo.Observe(c.memory.highest, float64(c.size.Limit.Memory), p.elapsed)
 		}
 		if c.memory.count > 0 && p.demand.forecast && p.warm > 0 {
 			model.ObserveLoad(c.memory.mean(), p.served(), p.elapsed)

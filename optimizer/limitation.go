@@ -42,10 +42,13 @@ func (p *pass) limitation(result plan) Limitation {
 		return quotaReached
 	case target.replicas >= p.latitude.mostReplicas && p.policy.managesReplicas:
 		return p.latitude.ceiling
-	case p.main().rules.CPU == ChangeNever:
-		return sizeFixed(p.Main, "CPU")
-	case p.Cores.Ceiling > 0:
+	case p.main().rules.CPU == ChangeNever && !p.policy.managesReplicas:
+		return p.sizeFixed(p.Main, "CPU")
+	case p.Cores.Ceiling > 0 && !p.policy.managesReplicas:
 		return Limitation{v1alpha1.ReasonAtMaximum, fmt.Sprintf("Container %s cannot use more than %s, so only more replicas would help. Allow them in spec.replicas.", p.Main, formatCores(p.Cores.Ceiling))}
+	case p.policy.managesReplicas:
+		// A smaller step than the demand asks for is on its way.
+		return Limitation{}
 	case p.mainCores(target.sizes) >= p.main().cpuBounds.high:
 		return bounded(p.Main, "cpu", p.main().cpuBounds.high == p.obs.Rules.ContainerMax.CPU)
 	}
@@ -67,7 +70,7 @@ func (p *pass) memoryLimitation(i int, size Container) Limitation {
 	case request >= least || p.obs.RollingOut || p.policy.spec.Pause != nil:
 		return Limitation{}
 	case c.rules.Memory == ChangeNever:
-		return sizeFixed(size.Name, "memory")
+		return p.sizeFixed(size.Name, "memory")
 	case p.obs.Rules.Quota.RequestMemory != nil && request < c.memoryBounds.high, p.obs.Rules.Quota.LimitMemory != nil && request < c.memoryBounds.high:
 		return quotaReached
 	default:
@@ -75,9 +78,15 @@ func (p *pass) memoryLimitation(i int, size Container) Limitation {
 	}
 }
 
-func sizeFixed(container, resource string) Limitation {
-	return Limitation{v1alpha1.ReasonSizeFixed, fmt.Sprintf(
-		"Container %s needs more %s, which cannot be changed with this pod and resize mode. Set spec.resize to Auto, or raise it by hand.", container, resource)}
+func (p *pass) sizeFixed(container, resource string) Limitation {
+	fix := "Its size is not in a pod template that Trimtab may write, so raise it where it is declared."
+	switch mode, placeable := p.policy.spec.Resize, p.obs.Rules.PlaceableReplicas; {
+	case mode == v1alpha1.ResizeNever || mode == v1alpha1.ResizeInPlace:
+		fix = fmt.Sprintf("spec.resize %s does not allow that for this pod. Set it to Auto, or raise the request by hand.", mode)
+	case placeable > 0 && p.obs.Replicas >= placeable:
+		fix = "A rollout would find no node for its first pod. Set maxUnavailable to 1, or add a node."
+	}
+	return Limitation{v1alpha1.ReasonSizeFixed, fmt.Sprintf("Container %s needs more %s. %s", container, resource, fix)}
 }
 
 func bounded(container, resource string, byCluster bool) Limitation {

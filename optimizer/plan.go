@@ -22,13 +22,11 @@ type plan struct {
 	runnerUp     *shape
 	// reason is set where it cannot be told from comparing the step with the present shape.
 	reason v1alpha1.Reason
+	// risk is the hourly price of the target's chance of missing the SLO.
+	risk float64
 	// short says that even the target does not meet the demand.
 	short bool
 }
-
-// preferredCores is the largest pod chosen while replicas could do the job, unless cpu.max says
-// otherwise. Larger ones gain little and are hard to place.
-const preferredCores = 4
 
 func (p *pass) plan() plan {
 	present := shape{replicas: p.obs.Replicas, pod: pod{sizes: p.askedSizes()}}
@@ -86,19 +84,29 @@ func (p *pass) sameSize(sizes []Container) bool {
 
 func (p *pass) cost(s shape) float64 { return float64(s.replicas) * p.podPrice(s.sizes) }
 
-// planLive chooses among the replica counts, and the sizes that running pods can take.
+// planLive chooses among the replica counts, and the sizes that running pods can take. While the
+// present shape is comfortable, other sizes are weighed only once a minute.
 func (p *pass) planLive(kept pod) plan {
-	pods := p.livePods(kept, p.largestCores(false))
-	result := p.choose(pods, false)
-	if result.short && len(pods) > 1 {
-		result = p.choose(p.livePods(kept, p.largestCores(true)), false)
+	result := p.choose([]pod{kept}, false)
+	comfortable := !result.short && result.target.replicas == p.obs.Replicas && result.risk < 0.03*p.cost(result.target)
+	if comfortable && p.since(p.Track.Searched) < online.Minute-1 && p.Report.Proposed == 0 && !p.moving() {
+		return result
+	}
+	p.Track.Searched = p.now()
+	for _, pressed := range []bool{false, true} {
+		if pods := p.livePods(kept, p.largestCores(pressed)); len(pods) > 1 {
+			result = p.choose(pods, false)
+		}
+		if !result.short {
+			break
+		}
 	}
 	return result
 }
 
 // livePods lists the candidates that need no restart, kept first.
 func (p *pass) livePods(kept pod, largest float64) []pod {
-	frozen := p.obs.RollingOut || p.lagging() && p.Track.Granted == nil
+	frozen := p.obs.RollingOut || p.lagging() && p.Room.Granted == nil
 	if frozen || p.restarts(kept.sizes) || !p.demand.modelled && p.demand.wanted == 0 || !p.anyChange(changeLive) {
 		return []pod{kept}
 	}
@@ -114,16 +122,20 @@ func (p *pass) anyChange(kind Changeability) bool {
 func (p *pass) candidates(kept pod, how sizing, largest float64) []pod {
 	main, present := p.main(), p.mainCores(kept.sizes)
 	cores := []float64{present}
-	if how.permits(main.rules.CPU) {
+	if how.permits(main.rules.CPU) && kept.sizes[p.mainIndex()].Request.CPU > 0 {
 		// The latency model is trusted only near the sizes that it has seen.
 		smallest := max(present/8, leastCPU)
 		if p.policy.hasLatencySLO() {
 			smallest = max(present/3, leastCPU)
 		}
-		if how.leap || main.size.Request.CPU == 0 {
-			smallest = leastCPU
-		} else if !how.lower {
+		switch {
+		case !how.lower:
 			smallest = present
+		case how.leap:
+			smallest = leastCPU
+		case !how.restarts:
+			// A dip is no reason to shrink far below the usual size: the node may have no room to undo it.
+			smallest = max(smallest, min(present, p.Track.BirthCores*0.25))
 		}
 		smallest, largest = main.cpuBounds.clamp(smallest), main.cpuBounds.clamp(largest)
 		cores = append(cores, ladder[sort.SearchFloat64s(ladder, smallest):sort.SearchFloat64s(ladder, max(smallest, largest*1.001))]...)
@@ -154,15 +166,25 @@ func (p *pass) largestCores(pressed bool) float64 {
 	case p.Cores.Ceiling > 0:
 	case pressed:
 		largest = max(largest, 2*present, p.demand.leastCores*1.1)
-	case math.IsInf(main.cpuBounds.high, 1):
-		largest = max(min(largest, preferredCores), present)
 	default:
-		largest = max(largest, present)
+		largest = max(min(largest, p.preferredCores()), present)
 	}
-	if granted := p.Track.Granted[main.size.Name].CPU; granted > 0 {
+	if !pressed && main.rules.CPU == changeLive {
+		largest = min(largest, p.likelyGranted())
+	}
+	if granted := p.Room.Granted[main.size.Name].CPU; granted > 0 {
 		largest = min(largest, granted)
 	}
 	return main.cpuBounds.clamp(largest)
+}
+
+// preferredCores is the largest main container chosen while replicas could do the job. Larger ones
+// gain little and are hard to place, so only cpu.max permits them.
+func (p *pass) preferredCores() float64 {
+	if most := p.main().cpuBounds.high; !math.IsInf(most, 1) {
+		return most
+	}
+	return 4
 }
 
 // choose solves for the best shape among pods, of which the first is the one to stay with.
@@ -180,7 +202,7 @@ func (p *pass) choose(pods []pod, settled bool) plan {
 	scalePrice, resizePrice := p.changePrices()
 	problem.ScalePrice, problem.ChurnShare = scalePrice*present, p.churnShare()
 
-	reach := p.reach(pods)
+	reach := p.reach()
 	wanted := max(d.wanted, p.leastAfterLowering(float64(l.replicas-problem.Stuck)*pods[0].load))
 	for i := range pods {
 		size := p.searchSize(&pods[i], wanted, reach)
@@ -189,32 +211,27 @@ func (p *pass) choose(pods []pod, settled bool) plan {
 		}
 		problem.Sizes[i] = size
 	}
-	best, runnerUp := problem.Solve()
 
 	// Staying is judged more leniently than moving, so that load near a threshold does not flap.
 	staying := &problem.Sizes[0]
+	strict := *staying
 	staying.Needed = max(d.tolerable/staying.LoadSoon, d.later/tolerance/staying.LoadLater)
 	staying.TooSmall = max(0, staying.TooSmall-0.15)
 	stay := problem.Evaluate(0, l.replicas)
-	if !best.Better(stay) && !p.lacksRequest() || stay.Shortfall == 0 && best.Shortfall > 0 || best.Size < 0 {
-		if best.Size > 0 {
-			runnerUp = best
-		}
-		best = stay
-	}
-	result := plan{target: shape{best.Replicas, pods[best.Size]}, short: best.Shortfall > 0}
-	if runnerUp.Size >= 0 && runnerUp.Size != best.Size {
-		result.runnerUp = &shape{runnerUp.Replicas, pods[runnerUp.Size]}
-	} else if best.Replicas < l.mostReplicas {
+	*staying = strict
+	best := problem.Solve(stay)
+
+	result := plan{target: shape{best.Replicas, pods[best.Size]}, short: best.Shortfall > 0, risk: best.Risk}
+	if best.Replicas < l.mostReplicas {
 		result.runnerUp = &shape{best.Replicas + 1, pods[best.Size]}
 	}
+	if len(pods) > 1 && (best != stay || p.Report.NextBest == nil) {
+		problem.Sizes[best.Size].MaxReplicas = 0
+		if next := problem.Solve(search.None()); next.Size >= 0 && next.Shortfall <= best.Shortfall {
+			result.runnerUp = &shape{next.Replicas, pods[next.Size]}
+		}
+	}
 	return result
-}
-
-// lacksRequest reports whether the main container is due to be given its first CPU request.
-func (p *pass) lacksRequest() bool {
-	main := p.main()
-	return main.size.Request.CPU == 0 && main.rules.CPU != ChangeNever && p.demand.modelled && p.Load.Evidence >= firstEvidence
 }
 
 func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
@@ -224,8 +241,8 @@ func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
 		MinReplicas: max(p.policy.minReplicas, 1),
 		MaxReplicas: max(min(l.mostReplicas, p.quotaReplicas(candidate.sizes)), l.replicas),
 	}
-	// A node may have no room to grow a pod again, the more likely the more it has refused.
-	size.LoadLater += max(0, reach-candidate.load) * max(0, 0.8-4*p.Track.Refusals)
+	// A node may have no room to grow a pod again, so only part of that is counted on.
+	size.LoadLater += max(0, reach-candidate.load) * 0.7
 	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater)
 	if !l.mayLower() {
 		size.MinReplicas = l.replicas
@@ -237,26 +254,16 @@ func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
 	if candidate.tooSmall {
 		size.TooSmall = max(size.TooSmall, 0.2+0.5*(1-min(cores, 1)))
 	}
-	if candidate.sizes[p.mainIndex()].Request.CPU == 0 && p.lacksRequest() {
-		size.TooSmall = 1
-	}
 	return size
 }
 
 // reach is the most load that one pod could be resized to carry.
-func (p *pass) reach(pods []pod) float64 {
-	if p.main().rules.CPU != changeLive {
+func (p *pass) reach() float64 {
+	if p.main().rules.CPU != changeLive || p.Room.Granted != nil {
 		return 0
 	}
-	most := 0.0
-	for i := range pods {
-		most = max(most, pods[i].load)
-	}
-	if len(pods) == 1 && p.Track.Granted == nil {
-		// Sizes are frozen for the moment, which is over before a new pod would be ready.
-		most, _ = p.mainLoad(p.largestCores(false))
-	}
-	return most
+	load, _ := p.mainLoad(p.largestCores(!p.policy.managesReplicas))
+	return load
 }
 
 // reliableLoad is what the present pods carry: at the size that they have, unless they are about to
@@ -278,11 +285,11 @@ func (p *pass) reliableLoad(kept pod) float64 {
 func (p *pass) leastAfterLowering(present float64) float64 {
 	model := &p.Load.Forecast
 	// A new policy keeps room above the highest load that it has seen, and gives that up over hours.
-	least := 1.25 * p.Load.History.Peak.Value() * max(0, 1-p.Load.Evidence/(3*online.Hour))
+	least := 1.4 * model.Peak.Value() * max(0, 1-p.Load.Evidence/(3*online.Hour))
 	switch {
 	case p.Report.Ignored:
 		// No step is being taken, so what matters is where they would end.
-	case p.consumes() && p.Queue.PodRate == 0 && p.Queue.PerCore.Value == 0 && p.Load.Evidence < online.Day:
+	case p.consumes() && !p.Queue.Proved:
 		// Consumers may be held back by something other than CPU, which only a backlog reveals.
 		least = max(least, 0.6*present)
 	default:

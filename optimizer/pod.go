@@ -1,6 +1,7 @@
 package optimizer
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -44,10 +45,11 @@ func (p *pass) mainLoad(cores float64) (load float64, tooSmall bool) {
 	switch {
 	case p.policy.hasLatencySLO():
 		utilisation, ok = p.Load.Latency.Utilisation(p.policy.latency, p.queueingPod(cores), p.latencyAim())
-	case p.consumes() && p.Queue.PodRate > 0 && p.loadPerMessage() > 0:
-		utilisation, podRate = waitingUtilisation, p.Queue.PodRate*p.loadPerMessage()
 	case p.consumes():
-		utilisation = consumerUtilisation
+		utilisation, podRate = consumerUtilisation, p.podDrain()
+		if p.Queue.PodCores > 0 {
+			utilisation = waitingUtilisation
+		}
 	}
 	cost, usable := &p.main().state.CPU, p.Cores.Usable(cores)
 	if cost.PerLoad == 0 {
@@ -130,7 +132,7 @@ func (p *pass) buildPod(how sizing, sizes []Container) pod {
 		sizes[i] = p.containers[i].size
 	}
 	main := p.mainIndex()
-	p.sizeCPU(&built, main, how.cores, how)
+	p.sizeCPU(&built, main, cmp.Or(how.cores, p.firstCores()), how)
 	built.load, built.tooSmall = p.mainLoad(p.mainCores(sizes))
 	carried := min(built.load, p.demand.peakPerPod)
 	for i := range sizes {
@@ -148,6 +150,23 @@ func (p *pass) buildPod(how sizing, sizes []Container) pod {
 	built.fits = p.fitPod(sizes)
 	built.load = p.limitByFollowers(sizes, built.load)
 	return built
+}
+
+// firstCores is a CPU request for a main container that has none, once there is evidence for one; else zero.
+func (p *pass) firstCores() float64 {
+	main := p.main()
+	if main.size.Request.CPU > 0 || !p.demand.modelled || p.Load.Evidence < firstEvidence {
+		return 0
+	}
+	use := main.state.CPU.At(p.Load.Forecast.Peak.Value() / float64(p.latitude.replicas))
+	cores := roundCores(max(use, main.cpu.highest, leastCPU) / safeUtilisation * tolerance)
+	for p.policy.hasLatencySLO() && cores < assumedCores {
+		if load, _ := p.mainLoad(cores); load*float64(p.latitude.replicas) >= p.demand.wanted {
+			break
+		}
+		cores = roundCores(cores * 1.25)
+	}
+	return cores
 }
 
 // followerCPU keeps the present request while it is near enough, so that sidecars do not change with every resize.
@@ -169,10 +188,15 @@ func (p *pass) sizeCPU(built *pod, i int, wanted float64, how sizing) {
 	if wanted == 0 || wanted < present && !how.lower {
 		wanted = present
 	}
-	if granted := p.Track.Granted[c.size.Name].CPU; granted > 0 && wanted > granted {
-		if wanted = granted; present > granted {
-			built.force(v1alpha1.ReasonResizeRefused)
+	if granted := p.Room.Granted[c.size.Name].CPU; granted > 0 && wanted > granted {
+		if p.Room.Withdraw || present <= granted {
+			wanted = granted
+		} else {
+			wanted = present
 		}
+	}
+	if granted := p.Room.Granted[c.size.Name].CPU; granted > 0 && present > granted && wanted <= granted {
+		built.force(v1alpha1.ReasonResizeRefused)
 	}
 	if c.cpuBounds.clamp(present) != present {
 		built.force(v1alpha1.ReasonOutOfBounds)
@@ -188,20 +212,20 @@ func (p *pass) sizeMemory(built *pod, i int, load float64, how sizing) {
 	least, wanted, reason := p.memoryNeed(c, load)
 	size := present
 	switch {
-	case present == 0 && c.state.Memory.Sampled() < firstEvidence && c.state.Memory.Floor == 0:
+	case present == 0 && c.state.Memory.Floor == 0 && (c.state.Memory.Sampled() < firstEvidence || p.Load.Evidence < firstEvidence):
 	case present < least:
 		size = roundBytes(max(wanted, leastMemory))
 		if c.rules.Memory == ChangeRestarts && reason != v1alpha1.ReasonOOMKilled {
 			// Each step restarts the pods, so take fewer and longer ones.
-			size = roundBytes(size * 1.05)
+			size = roundBytes(size * 1.03)
 		}
-	case how.cores > 0 && how.lower && p.mayLowerMemory(c) && wanted < 0.82*present:
+	case how.cores > 0 && how.lower && p.mayLowerMemory(c) && wanted < 0.95*present:
 		if !how.leap {
 			wanted = max(wanted, present/2)
 		}
 		size = min(present, roundBytes(max(wanted, leastMemory, float64(c.rules.MemoryFloor)/max(1, c.state.Ratio.Memory))))
 	}
-	if granted := float64(p.Track.Granted[c.size.Name].Memory); granted > 0 && size > granted {
+	if granted := float64(p.Room.Granted[c.size.Name].Memory); granted > 0 && size > granted {
 		size, reason = granted, v1alpha1.ReasonResizeRefused
 	}
 	size = c.memoryBounds.clamp(size)
@@ -218,7 +242,10 @@ func (p *pass) sizeMemory(built *pod, i int, load float64, how sizing) {
 func (p *pass) memoryNeed(c *containerReading, load float64) (least, wanted float64, reason v1alpha1.Reason) {
 	model := &c.state.Memory
 	if !c.rules.HeapFollowsLimit {
-		least, wanted = model.Need(load)
+		least, wanted = model.Need(load, c.size.Limit.CPU == 0)
+	}
+	if model.Echo.Proved {
+		least, wanted = model.Echo.Size/max(1, c.state.Ratio.Memory), model.Echo.Size/max(1, c.state.Ratio.Memory)
 	}
 	// A kill says that the limit was too small; the request follows it by their ratio.
 	afterKill := model.Floor / max(1, c.state.Ratio.Memory)
@@ -235,7 +262,7 @@ func (p *pass) mayLowerMemory(c *containerReading) bool {
 	if p.Relearning {
 		evidence = 7 * online.Day
 	}
-	return !c.rules.HeapFollowsLimit && p.usageKnown(c.memory) &&
+	return !c.rules.HeapFollowsLimit && !c.state.Memory.Echo.Proved && p.usageKnown(c.memory) &&
 		c.state.Memory.Sampled() >= evidence && p.since(c.state.MemoryChanged) >= 12*online.Hour
 }
 

@@ -1,6 +1,7 @@
 package optimizer
 
 import (
+	"math"
 	"slices"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -67,7 +68,7 @@ func (q *queueReading) consumers(replicas int32) int32 {
 
 func (p *pass) learnQueue(main *containerReading) {
 	// Consumers that keep up leave no backlog either, so CPU in use counts as work unless arrivals say otherwise.
-	working := !p.queue.arrivals.known && main.cpu.mean() > max(0.02, 0.25*p.realCores(main)) && p.Queue.PodRate == 0
+	working := !p.queue.arrivals.known && main.cpu.mean() > max(0.02, 0.25*p.realCores(main)) && p.Queue.PodCores == 0
 	p.lasting(&p.Track.QueuesEmptySince, p.queue.complete && p.queue.empty() && !working)
 	if !p.queue.backlog.known || p.troubled() {
 		p.Queue.Interrupt()
@@ -75,28 +76,44 @@ func (p *pass) learnQueue(main *containerReading) {
 	}
 	cores := p.Cores.Usable(p.realCores(main))
 	use := main.state.LastUse
-	if use == 0 && main.cpu.count == 0 {
-		use = cores
-	}
 	consumers := p.queue.consumers(p.ready)
 	if consumers > 0 {
 		use *= float64(p.ready) / float64(consumers)
 	}
 	p.Queue.Observe(capacity.QueueSample{
 		Backlog: p.queue.backlog.value, Arrivals: p.queue.arrivals.value, ArrivalsKnown: p.Load.Unit != unitCores && p.queue.arrivals.known,
-		Consumers: float64(consumers), Use: use, Cores: cores, Uneven: p.queue.hotBacklog > p.queue.backlog.value/2,
+		Consumers: float64(consumers), Use: use, UseKnown: main.cpu.count > 0, Cores: cores, Uneven: p.queue.hotBacklog > p.queue.backlog.value/2,
 	}, p.elapsed)
+	p.trackDraining()
 }
 
 // loadPerMessage converts messages to the unit of load. It is zero until that has been learned.
 func (p *pass) loadPerMessage() float64 {
-	switch perCore := p.Queue.PerCore.Value; {
+	switch perCore := p.Queue.PerCore(); {
 	case p.Load.Unit == unitMessages:
 		return 1
 	case p.Load.Unit == unitCores && perCore > 0:
 		return 1 / perCore
 	}
 	return 0
+}
+
+// podDrain is the most load that one consumer carries however large it is.
+func (p *pass) podDrain() float64 {
+	switch q := &p.Queue; {
+	case p.Load.Unit == unitMessages && q.PodRate > 0:
+		return q.PodRate
+	case q.PodCores > 0:
+		return p.main().state.CPU.LoadAt(q.PodCores)
+	}
+	return math.Inf(1)
+}
+
+// trackDraining notes whether a backlog is being worked off. One that has taken half the delay counts
+// until it is gone; a smaller one is the queue doing its job.
+func (p *pass) trackDraining() {
+	large := p.queue.backlog.value >= p.Queue.Throughput*p.policy.queueDelay*0.5
+	p.Track.Draining = p.Queue.Busy && (large || p.Track.Draining)
 }
 
 // queueLate reports whether the newest message will wait past the delay at the present throughput.

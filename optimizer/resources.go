@@ -58,17 +58,20 @@ func formatCores(cores float64) string { return fmt.Sprintf("%.0fm", cores*1000)
 
 func formatBytes(bytes float64) string { return fmt.Sprintf("%.0fMi", bytes/mebibyte) }
 
-// ladder holds the CPU requests that are tried: round numbers, 4 to 10 % apart, from 10m to 950 cores.
+// ladder holds the CPU requests that are tried: round numbers, mostly 2 to 5 % apart, from 10m to 980 cores.
 var ladder = func() []float64 {
-	steps := []float64{
-		10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 22, 24, 25, 26, 28, 30, 32, 34, 36, 38,
-		40, 42, 45, 48, 50, 53, 56, 60, 63, 66, 70, 75, 80, 85, 90, 95,
-	}
 	var sizes []float64
-	for decade := 1.0; decade <= 10000; decade *= 10 {
-		for _, step := range steps {
-			sizes = append(sizes, step*decade/1000)
+	climb := func(from, to, step int) {
+		for milli := from; milli < to; milli += step {
+			sizes = append(sizes, float64(milli)/1000)
 		}
+	}
+	climb(10, 40, 2)
+	climb(40, 100, 5)
+	for unit := 5; unit <= 5000; unit *= 10 {
+		climb(20*unit, 40*unit, unit)
+		climb(40*unit, 80*unit, 2*unit)
+		climb(80*unit, 200*unit, 4*unit)
 	}
 	return sizes
 }()

@@ -59,6 +59,8 @@ type ContainerRules struct {
 	// CPU and Memory say what changing each takes.
 	CPU    Changeability `json:"cpu,omitempty"`
 	Memory Changeability `json:"memory,omitempty"`
+	// TemplateCPU is the request, in cores, with which a new pod is born before it is resized in place.
+	TemplateCPU float64 `json:"templateCPU,omitempty"`
 	// MemoryFloor, in bytes, is what a fixed heap setting may come to use, with the runtime's overhead.
 	MemoryFloor int64 `json:"memoryFloor,omitempty"`
 	// HeapFollowsLimit says that the runtime takes a share of the memory limit whatever it needs, so

@@ -67,7 +67,7 @@ func (p *pass) learnService(main *containerReading) {
 		strain = p.learnLatency(main, utilisation)
 	case p.queue.backlog.known:
 		strain = capacity.StrainNone
-		if p.Queue.Busy && p.settled() {
+		if p.Queue.BusyFor >= online.Minute && p.settled() {
 			strain = capacity.StrainHigh
 		}
 	}

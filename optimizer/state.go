@@ -41,6 +41,7 @@ type learned struct {
 	UsualCost online.Mean `json:"usualCost"`
 
 	Track  track  `json:"track"`
+	Room   room   `json:"room"`
 	Move   *move  `json:"move,omitempty"`
 	Report report `json:"report"`
 }

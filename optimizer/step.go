@@ -50,7 +50,7 @@ func (p *pass) safeStep(target shape) shape {
 		c, size := &p.containers[i], &grown.sizes[i]
 		least[i].Request.CPU = leastSet(least[i].Request.CPU, size.Request.CPU)
 		// Withdrawing a size that no pod has reached takes nothing away.
-		unreached := p.Track.Granted != nil && (p.held >= p.ready || p.infeasible)
+		unreached := p.Room.Granted != nil && (p.held >= p.ready || p.infeasible)
 		if kept := c.cpuBounds.clamp(c.size.Request.CPU); size.Request.CPU < kept && !unreached {
 			size.Request.CPU = kept
 			size.Limit.CPU = c.size.Limit.CPU

@@ -16,8 +16,12 @@ type track struct {
 	Restarted moment `json:"restarted,omitempty"`
 	// ResizesPerDay is the rate over the last several hours.
 	ResizesPerDay float64 `json:"resizesPerDay,omitempty"`
-	// Reviewed is when a size that needs a restart was last considered.
+	// Searched is when sizes that go live were last considered, and Reviewed those that need a restart.
+	Searched moment `json:"searched,omitempty"`
 	Reviewed moment `json:"reviewed,omitempty"`
+	// BirthCores is the main container's CPU for the template, as of BirthReviewed.
+	BirthCores    float64 `json:"birthCores,omitempty"`
+	BirthReviewed moment  `json:"birthReviewed,omitempty"`
 
 	// ReadyCores is the main container's CPU over all ready pods, unchanged since Settled.
 	ReadyCores float64 `json:"readyCores,omitempty"`
@@ -29,18 +33,12 @@ type track struct {
 	NewestReady time.Time   `json:"newestReady,omitzero"`
 
 	LaggingSince moment `json:"laggingSince,omitempty"`
-	HeldSince    moment `json:"heldSince,omitempty"`
-	// Refusals is the share of recent resizes that a node had no room for.
-	Refusals float64 `json:"refusals,omitempty"`
-	// Granted is the most that each container may ask for until GrantedUntil, after a refusal.
-	Granted      map[string]Resources `json:"granted,omitempty"`
-	GrantedUntil moment               `json:"grantedUntil,omitempty"`
-
 	// FailingFrom is the replica count when pods began to fail.
 	FailingFrom int32 `json:"failingFrom,omitempty"`
 	// Parked says that the policy itself allowed the present count of zero.
 	Parked bool `json:"parked,omitempty"`
 
+	Draining         bool   `json:"draining,omitempty"`
 	QueuesEmptySince moment `json:"queuesEmptySince,omitempty"`
 	UnservedSince    moment `json:"unservedSince,omitempty"`
 	// When each optional signal was last known.
@@ -75,13 +73,18 @@ func (p *pass) learnStartup(pod *Pod) {
 func (p *pass) trackChanges() {
 	t := &p.Track
 	if first := p.Clock == 1; !first && p.obs.Replicas > t.Replicas {
+		for i := range p.containers {
+			if c := &p.containers[i]; c.rules.CPU == changeLive && c.rules.TemplateCPU > 0 {
+				p.Room.grew(p.obs.Replicas-t.Replicas, c.size.Request.CPU-c.rules.TemplateCPU)
+			}
+		}
 		t.Raised = p.now()
 	} else if !first && p.obs.Replicas < t.Replicas {
 		t.Lowered = p.now()
 	}
 	t.Replicas = p.obs.Replicas
 	p.trackSizes()
-	p.trackRefusals()
+	p.trackRoom()
 
 	if p.failing == 0 {
 		t.FailingFrom = 0
@@ -110,7 +113,6 @@ func (p *pass) trackSizes() {
 	if resized {
 		t.Resized, t.LaggingSince = p.now(), 0
 		t.ResizesPerDay += online.Day / rateWindow
-		t.Refusals *= 0.97
 	}
 	for i := range p.containers {
 		c := &p.containers[i]
@@ -137,6 +139,7 @@ func (p *pass) trackSize(c *containerReading) (resized bool) {
 	}
 	cpuChanged, memoryChanged := c.size.Request.CPU != before.Request.CPU, c.size.Request.Memory != before.Request.Memory
 	if c.size.Request.CPU > before.Request.CPU {
+		p.Room.grew(p.ready, c.size.Request.CPU-before.Request.CPU)
 		t.Raised = p.now()
 	} else if cpuChanged {
 		t.Lowered = p.now()
@@ -175,43 +178,6 @@ func (c *containerReading) adoptLiveSize() {
 		if c.size.Limit.Memory > 0 {
 			c.size.Limit.Memory = max(c.smallest.Limit.Memory, c.size.Limit.Memory, c.size.Request.Memory)
 		}
-	}
-}
-
-// trackRefusals caps sizes at what the nodes have granted, for a while: briefly if they are only
-// full, and for hours if they are too small.
-func (p *pass) trackRefusals() {
-	t := &p.Track
-	heldFor := p.lasting(&t.HeldSince, p.held > 0)
-	if p.now() > t.GrantedUntil {
-		t.Granted = nil
-	}
-	if !p.infeasible && (p.held == 0 || heldFor < resizePatience) {
-		return
-	}
-	granted := map[string]Resources{}
-	for i := range p.containers {
-		if c := &p.containers[i]; c.heldAt.CPU > 0 && c.heldAt.CPU < c.size.Request.CPU-millicore/2 {
-			granted[c.size.Name] = Resources{CPU: c.heldAt.CPU}
-		}
-	}
-	// Replicas are no cure for memory, so that wish stands unless it is the one that can never be met.
-	if len(granted) == 0 && p.infeasible {
-		for i := range p.containers {
-			if c := &p.containers[i]; c.heldAt.Memory > 0 && c.heldAt.Memory < c.size.Request.Memory {
-				granted[c.size.Name] = Resources{Memory: c.heldAt.Memory}
-			}
-		}
-	}
-	if len(granted) == 0 {
-		return
-	}
-	if t.Granted == nil {
-		t.Refusals += 0.03 * (1 - t.Refusals)
-	}
-	t.Granted, t.GrantedUntil = granted, p.now()+10*online.Minute
-	if p.infeasible {
-		t.GrantedUntil = p.now() + 6*online.Hour
 	}
 }
 

@@ -30,6 +30,7 @@ type Trimtab struct {
 	// The Observation points into these, so that a step allocates nothing.
 	obs                                      optimizer.Observation
 	containers                               [2]optimizer.Container
+	rules                                    [1]optimizer.ContainerRules
 	pods                                     []podScratch
 	queues                                   [1]optimizer.Queue
 	rate, latency, backlog, inFlight, arrive float64
@@ -53,7 +54,7 @@ func (t *Trimtab) Step(c *Cluster) {
 	for _, container := range decision.Containers {
 		i := slices.IndexFunc(obs.Containers, func(o optimizer.Container) bool { return o.Name == container.Name })
 		if i >= 0 && container != obs.Containers[i] {
-			size[i] = Size{container.Request.CPU, container.Limit.CPU, float64(container.Request.Memory), float64(container.Limit.Memory)}
+			size[i] = sizeOf(container)
 			resized = true
 		}
 	}
@@ -83,13 +84,17 @@ func (t *Trimtab) Step(c *Cluster) {
 // updateTemplate brings the template up to pods that were resized in place, which replaces them: at
 // once after an OOM kill, else at a calm moment once it has lagged for a day.
 func (t *Trimtab) updateTemplate(c *Cluster, d *optimizer.Decision, changed bool) {
-	if c.asked == c.template {
+	born := c.asked
+	for i, container := range d.Template {
+		born[i] = sizeOf(container)
+	}
+	if born == c.template {
 		t.templateCurrentAt = c.now
 		return
 	}
 	var lags, curesOOM bool
 	for i := range c.Containers() {
-		asked, declared := c.asked[i], c.template[i]
+		asked, declared := born[i], c.template[i]
 		lags = lags || math.Abs(declared.CPU/asked.CPU-1) > materialLag || math.Abs(declared.Memory/asked.Memory-1) > materialLag
 		curesOOM = curesOOM || asked.Memory > declared.Memory && slices.ContainsFunc(c.pods, func(p Pod) bool {
 			return p.LastOOM.At > 0 && p.LastOOM.Container == i && c.now-p.LastOOM.At < Ticks(time.Hour)
@@ -98,7 +103,9 @@ func (t *Trimtab) updateTemplate(c *Cluster, d *optimizer.Decision, changed bool
 	calm := !changed && d.Limited == nil && d.SLO != optimizer.SLOBreached &&
 		d.Reason != v1alpha1.ReasonSignalUnknown && d.Reason != v1alpha1.ReasonWaitingForPods
 	if !c.rollingOut && (curesOOM || lags && calm && c.now-t.templateCurrentAt > Ticks(day)) {
-		c.RollOut(c.asked)
+		asked := c.asked
+		c.RollOut(born)
+		c.Resize(asked)
 		t.templateCurrentAt = c.now
 	}
 }
@@ -110,6 +117,8 @@ func (t *Trimtab) observe(c *Cluster) *optimizer.Observation {
 		Price: nodes.Price, InPlace: nodes.InPlace, RollingOut: c.rollingOut,
 		Rules: optimizer.Rules{PodMaxRequest: resources(nodes.CPU, nodes.Memory)},
 	}
+	t.rules[0] = optimizer.ContainerRules{Name: cmp.Or(c.world.Case.Container, "app"), TemplateCPU: c.template[AppContainer].CPU}
+	t.obs.Rules.Containers = t.rules[:]
 	names := [2]string{cmp.Or(c.world.Case.Container, "app"), "sidecar"}
 	for i := range t.obs.Containers {
 		size := c.asked[i]
@@ -187,4 +196,8 @@ func (s *podScratch) observe(c *Cluster, p *Pod, names [2]string) optimizer.Pod 
 
 func resources(cpu, memory float64) optimizer.Resources {
 	return optimizer.Resources{CPU: cpu, Memory: int64(math.Round(memory))}
+}
+
+func sizeOf(c optimizer.Container) Size {
+	return Size{c.Request.CPU, c.Limit.CPU, float64(c.Request.Memory), float64(c.Limit.Memory)}
 }

@@ -54,13 +54,13 @@ func (a *Account) Record(verdict Verdict, elapsed, allowed float64) {
 	if verdict == Incurable {
 		return
 	}
-	overspend := (1 - kept - aim*allowed) * elapsed / (allowed * online.Day)
-	a.Pressure = online.Clamp(a.Pressure+overspend/stiffness, math.Log(leastPrice/startPrice), math.Log(mostPrice/startPrice))
+	overspend := (1 - kept - 0.8*allowed) * elapsed / (allowed * online.Day)
+	a.Pressure = online.Clamp(a.Pressure+overspend/0.8, math.Log(0.5/startPrice), math.Log(mostPrice/startPrice))
 }
 
 // RiskPrice is what a missed minute is worth, in minutes of the workload's usual cost.
 func (a *Account) RiskPrice(allowed float64) float64 {
-	return startPrice * math.Exp(a.Pressure) * 0.01 / allowed
+	return 0.4 * startPrice * math.Exp(a.Pressure) * 0.01 / allowed
 }
 
 // Overspent reports whether more has been missed than allowed. A young account has a day's budget,

@@ -55,7 +55,7 @@ func (c *Cores) Observe(mean, highest, size float64, strain Strain, elapsed floa
 		return
 	}
 	if c.Stalled += elapsed; c.Stalled >= patience && c.Ceiling == 0 {
-		c.Lifetime = online.Clamp(4*c.Lifetime, 2*online.Day, 128*online.Day)
+		c.Lifetime = online.Clamp(4*c.Lifetime, 21*online.Day, 365*online.Day)
 		c.Ceiling, c.CeilingAge = threads, 0
 	}
 }

@@ -1,8 +1,6 @@
 package capacity
 
 import (
-	"math"
-
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
@@ -14,6 +12,7 @@ type QueueSample struct {
 	ArrivalsKnown bool
 	// Consumers is the number of ready pods that can get work. Each uses Use of its Cores.
 	Consumers, Use, Cores float64
+	UseKnown              bool
 	// Uneven says that the backlog sits on few partitions, so most consumers may be idle despite it.
 	Uneven bool
 }
@@ -22,20 +21,21 @@ type QueueSample struct {
 type Queue struct {
 	// Recent holds about a minute of samples, oldest first.
 	Recent []queuePoint `json:"recent,omitempty"`
-	// PodRate is what one pod drains when something other than CPU holds it back; zero if nothing does.
-	PodRate float64 `json:"podRate,omitempty"`
-	// PerCore is messages per second of CPU, inferred where arrivals are not reported; zero if unknown.
-	PerCore online.Mean `json:"perCore"`
-	// Anchor is the last busy stretch, to compare with the next one at another capacity.
-	Anchor queueStretch `json:"anchor"`
-	// BusyArrivals is the arrival rate last inferred from a backlog.
-	BusyArrivals float64 `json:"busyArrivals,omitempty"`
+	// Busy says that there was work for every consumer throughout the last interval. BusyFor and CalmFor
+	// are for how long that has been so, at one size, or not so.
+	Busy    bool    `json:"busy,omitempty"`
+	BusyFor float64 `json:"busyFor,omitempty"`
+	CalmFor float64 `json:"calmFor,omitempty"`
 
-	// The latest estimates.
-	Arrivals   float64 `json:"arrivals"`
-	Throughput float64 `json:"throughput"`
-	// Busy says that there was work for every consumer throughout the last interval.
-	Busy bool `json:"busy,omitempty"`
+	// Proved says that a busy consumer's CPU has been seen. If something other than CPU held it back,
+	// PodCores is what it used and, where arrivals are reported, PodRate is what it drained.
+	Proved   bool    `json:"proved,omitempty"`
+	PodCores float64 `json:"podCores,omitempty"`
+	PodRate  float64 `json:"podRate,omitempty"`
+
+	// Throughput is in messages a second; zero if unknown.
+	Throughput float64  `json:"throughput"`
+	Inferred   inferred `json:"inferred"`
 }
 
 type queuePoint struct {
@@ -45,37 +45,68 @@ type queuePoint struct {
 	Cores     float64 `json:"cores"`
 }
 
-type queueStretch struct {
-	Age    float64 `json:"age"`
-	Work   float64 `json:"work"`
-	Growth float64 `json:"growth"`
-}
-
-// cpuBound is the share of its cores above which a busy consumer is held back by CPU.
-const cpuBound = 0.85
+const (
+	// cpuBound is the share of its cores above which a busy consumer is held back by CPU.
+	cpuBound = 0.88
+	// usageDelay is how long a sample of CPU use may take to show a change.
+	usageDelay = 44.0
+)
 
 // Observe takes a sample, elapsed seconds after the previous one.
 func (q *Queue) Observe(s QueueSample, elapsed float64) {
+	first := len(q.Recent) == 0
 	q.remember(s, elapsed)
-	oldest, previous := q.Recent[0], q.Recent[max(0, len(q.Recent)-2)]
-	// A few messages a consumer, or a second's worth, is the ordinary churn of a queue that keeps up.
-	churn := max(2*s.Consumers, q.Throughput)
+	previous := q.Recent[max(0, len(q.Recent)-2)]
+	// A couple of messages a consumer is the ordinary churn of a queue that keeps up.
+	churn := max(2*s.Consumers, q.Throughput/2)
 	q.Busy = !s.Uneven && min(s.Backlog, previous.Backlog) > churn
-
-	if !s.ArrivalsKnown {
+	switch {
+	case !q.Busy:
+		q.BusyFor, q.CalmFor = 0, q.CalmFor+elapsed
+	case first:
+		// A backlog that is there at first sight did not begin just now.
+		q.BusyFor, q.CalmFor = usageDelay, 0
+	case previous.Cores != s.Cores || previous.Consumers == 0:
+		q.BusyFor, q.CalmFor = 0, 0
+	default:
+		q.BusyFor, q.CalmFor = q.BusyFor+elapsed, 0
+	}
+	q.learnBound(s, elapsed)
+	if s.ArrivalsKnown {
+		q.measure(s, elapsed)
+	} else {
 		q.infer(s, previous, elapsed)
+	}
+}
+
+func (q *Queue) remember(s QueueSample, elapsed float64) {
+	const mostPoints = 64
+	for i := range q.Recent {
+		q.Recent[i].Age += elapsed
+	}
+	for len(q.Recent) >= mostPoints || len(q.Recent) > 1 && q.Recent[1].Age >= online.Minute-1 {
+		q.Recent = append(q.Recent[:0], q.Recent[1:]...)
+	}
+	q.Recent = append(q.Recent, queuePoint{Backlog: s.Backlog, Consumers: s.Consumers, Cores: s.Cores})
+}
+
+// Interrupt drops the samples from before a gap in the signal.
+func (q *Queue) Interrupt() {
+	q.Recent, q.Inferred.Before, q.Busy, q.BusyFor = nil, stretch{}, false, 0
+}
+
+// learnBound finds whether CPU is what holds a busy consumer back.
+func (q *Queue) learnBound(s QueueSample, elapsed float64) {
+	if !s.UseKnown || s.Consumers == 0 {
 		return
 	}
-	// Over a minute, to match the window of the arrival rate.
-	consumers, busy := 0.0, q.Busy
-	for _, p := range q.Recent {
-		consumers += p.Consumers / float64(len(q.Recent))
-		busy = busy && p.Backlog > churn
-	}
-	q.Arrivals = s.Arrivals
-	q.Throughput = max(0, s.Arrivals-growth(oldest, s))
-	if consumers > 0 && q.Throughput > 0 && oldest.Consumers == s.Consumers && oldest.Cores == s.Cores {
-		q.learnPodRate(s, q.Throughput/consumers, busy, elapsed)
+	switch {
+	case q.Busy && s.Use >= cpuBound*s.Cores && q.BusyFor >= usageDelay:
+		q.Proved, q.PodCores, q.PodRate = true, 0, 0
+	case q.BusyFor >= usageDelay && s.Use > 0 && q.PodCores == 0:
+		q.Proved, q.PodCores = true, s.Use
+	case q.PodCores > 0 && (q.BusyFor >= usageDelay || s.Use > 1.1*q.PodCores):
+		q.PodCores += (s.Use - q.PodCores) * elapsed / (elapsed + online.Minute)
 	}
 }
 
@@ -86,76 +117,30 @@ func growth(from queuePoint, to QueueSample) float64 {
 	return (to.Backlog - from.Backlog) / from.Age
 }
 
-func (q *Queue) remember(s QueueSample, elapsed float64) {
-	const mostPoints = 64
-	for i := range q.Recent {
-		q.Recent[i].Age += elapsed
+// Growth is the backlog's gain a second, over about the last minute.
+func (q *Queue) Growth() float64 {
+	if len(q.Recent) == 0 {
+		return 0
 	}
-	q.Anchor.Age += elapsed
-	for len(q.Recent) >= mostPoints || len(q.Recent) > 1 && q.Recent[1].Age >= online.Minute-1 {
-		q.Recent = append(q.Recent[:0], q.Recent[1:]...)
-	}
-	q.Recent = append(q.Recent, queuePoint{Backlog: s.Backlog, Consumers: s.Consumers, Cores: s.Cores})
+	return growth(q.Recent[0], QueueSample{Backlog: q.Recent[len(q.Recent)-1].Backlog})
 }
 
-// Interrupt drops the samples from before a gap in the signal.
-func (q *Queue) Interrupt() {
-	q.Recent, q.Anchor, q.Busy = nil, queueStretch{}, false
-}
-
-func (q *Queue) learnPodRate(s QueueSample, rate float64, busy bool, elapsed float64) {
-	switch {
-	case busy && s.Use >= cpuBound*s.Cores:
-		if rate > cpuBound*q.PodRate {
-			q.PodRate = 0
-		}
+// measure takes throughput as the arrivals less the backlog's growth, over the minute that a rate covers.
+func (q *Queue) measure(s QueueSample, elapsed float64) {
+	oldest := q.Recent[0]
+	q.Throughput = max(0, s.Arrivals-q.Growth())
+	consumers := 0.0
+	for _, p := range q.Recent {
+		consumers += p.Consumers / float64(len(q.Recent))
+	}
+	if consumers == 0 || q.Throughput == 0 || q.PodCores == 0 && s.UseKnown {
+		return
+	}
+	rate := q.Throughput / consumers
+	switch busy := q.Busy && q.BusyFor >= max(oldest.Age, usageDelay); {
 	case busy && q.PodRate == 0:
 		q.PodRate = rate
-	case busy || rate > q.PodRate && q.PodRate > 0:
+	case busy || q.PodRate > 0 && rate > q.PodRate:
 		q.PodRate += (rate - q.PodRate) * elapsed / (elapsed + online.Minute)
 	}
-}
-
-// infer estimates arrivals from the backlog alone. Throughput is PerCore × the CPU in use, and
-// PerCore shows in how the backlog's growth answers a change in capacity.
-func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
-	work, rise := s.Consumers*s.Use, growth(previous, s)
-	settled := previous.Age > 0 && previous.Consumers == s.Consumers && previous.Cores == s.Cores
-	if q.Busy && settled && work > 0 {
-		q.learnPerCore(work, rise)
-		q.learnPodRate(s, q.PerCore.Value*s.Use, true, online.Hour)
-	}
-	q.Throughput = q.PerCore.Value * work
-	switch {
-	case q.Busy && (settled || s.Consumers == 0):
-		q.Arrivals = max(0, q.Throughput+rise)
-		q.BusyArrivals = q.Arrivals
-	case q.Busy:
-		// Capacity changed within the interval, so its growth says nothing exact.
-	case q.PodRate > 0:
-		// Such a pod's CPU may be mostly overhead, which must not pass for arrivals and buy more pods.
-		if q.Throughput > 0.95*q.PodRate*s.Consumers {
-			q.BusyArrivals *= online.Fade(elapsed, online.Hour)
-		}
-		q.Arrivals = min(q.Throughput, q.BusyArrivals)
-	default:
-		q.Arrivals = max(0, q.Throughput+rise)
-	}
-}
-
-func (q *Queue) learnPerCore(work, rise float64) {
-	const tellingChange = 0.2
-	before := q.Anchor
-	if before.Work > 0 && before.Age < 5*online.Minute && math.Abs(work-before.Work) > tellingChange*before.Work {
-		if perCore := (before.Growth - rise) / (work - before.Work); perCore > 0 {
-			if q.PerCore.Known() {
-				// Arrivals may have changed too, so no one comparison is believed outright.
-				perCore = online.Clamp(perCore, q.PerCore.Value/2, q.PerCore.Value*2)
-			}
-			q.PerCore.Add(perCore, 1, 8)
-		}
-	}
-	// Consumers drain at least what the backlog loses.
-	q.PerCore.Value = max(q.PerCore.Value, -rise/work)
-	q.Anchor = queueStretch{Work: work, Growth: rise}
 }

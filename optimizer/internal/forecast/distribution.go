@@ -15,11 +15,8 @@ type Distribution struct {
 	// centre and spread are in the logarithm of load plus offset.
 	centre, spread float64
 	errors         *tail
-}
-
-// Expected is the most likely peak.
-func (d *Distribution) Expected() float64 {
-	return max(0, math.Exp(d.centre)-d.offset)
+	// furthest is a margin beyond any error seen, at which the tail ends.
+	furthest float64
 }
 
 // Margin is the logarithm of how far load lies above the expected peak.
@@ -29,13 +26,16 @@ func (d *Distribution) Margin(load float64) float64 {
 
 // Exceeds is the chance that the peak passes the load with this Margin.
 func (d *Distribution) Exceeds(margin float64) float64 {
-	return d.errors.above(margin / d.spread)
+	const taper = 0.25
+	if margin >= d.furthest {
+		return 0
+	}
+	return d.errors.above(margin/d.spread) * min(1, (1-margin/d.furthest)/taper)
 }
 
 // Quantile is the load that the peak passes with the given chance.
 func (d *Distribution) Quantile(chance float64) float64 {
-	const largestMargin = 5
-	return max(0, math.Exp(d.centre+min(d.spread*d.errors.inverse(chance), largestMargin))-d.offset)
+	return max(0, math.Exp(d.centre+min(d.spread*d.errors.inverse(chance), d.furthest))-d.offset)
 }
 
 const knotCount = 40

@@ -20,8 +20,9 @@ type Model struct {
 	Load   float64                   `json:"load"`
 	Smooth [len(windows)]online.Mean `json:"smooth"`
 	// RecentPeak jumps with the load and sinks back to it over a quarter of an hour.
-	RecentPeak float64  `json:"recentPeak"`
-	Patterns   patterns `json:"patterns"`
+	RecentPeak float64         `json:"recentPeak"`
+	Peak       online.WeekPeak `json:"peak"`
+	Patterns   patterns        `json:"patterns"`
 	// Soon looks as far ahead as a resize takes, and Later as far as a new pod takes.
 	Soon  horizon `json:"soon"`
 	Later horizon `json:"later"`
@@ -42,6 +43,7 @@ func (m *Model) Observe(at time.Time, elapsed, load, startup float64) {
 		m.Smooth[i].Add(load, elapsed, windows[i])
 	}
 	m.RecentPeak = load + max(0, m.RecentPeak-load)*online.Fade(elapsed, 10*online.Minute)
+	m.Peak.Add(load, elapsed)
 	m.Patterns.observe(at, elapsed, load, m.Smooth[4].Value)
 	m.Soon.observe(elapsed, load)
 	m.Later.observe(elapsed, load)

@@ -17,13 +17,15 @@ type History struct {
 
 // Level is the time spent near one load.
 type Level struct {
-	Class   int     `json:"class"`
-	Load    float64 `json:"load"`
-	Seconds float64 `json:"seconds"`
+	Class int     `json:"class"`
+	Load  float64 `json:"load"`
+	// Softness is the extra load that would have cut the risk of a miss by a factor of e.
+	Softness float64 `json:"softness"`
+	Seconds  float64 `json:"seconds"`
 }
 
 // Add takes a load that stands for elapsed seconds.
-func (h *History) Add(load, elapsed float64) {
+func (h *History) Add(load, softness, elapsed float64) {
 	const classesPerDoubling, mostLevels = 8, 160
 	if elapsed <= 0 {
 		return
@@ -46,6 +48,7 @@ func (h *History) Add(load, elapsed float64) {
 	level := &h.Levels[i]
 	level.Seconds += elapsed
 	level.Load += (load - level.Load) * elapsed / level.Seconds
+	level.Softness += (softness - level.Softness) * elapsed / level.Seconds
 	if len(h.Levels) > mostLevels {
 		h.Levels = slices.Delete(h.Levels, 0, 1)
 	}

@@ -21,11 +21,14 @@ type horizon struct {
 	Centre online.Regression `json:"centre"`
 	Spread online.Regression `json:"spread"`
 	// Errors counts the errors in units of the predicted spread.
-	Errors      tail         `json:"errors"`
-	RecentError online.Mean  `json:"recentError"`
-	UsualError  online.Mean  `json:"usualError"`
-	Open        []prediction `json:"open,omitempty"`
-	SinceFit    int          `json:"sinceFit"`
+	Errors      tail        `json:"errors"`
+	RecentError online.Mean `json:"recentError"`
+	UsualError  online.Mean `json:"usualError"`
+	// LargestRise and LargestError fade slowly, and bound how far either is extrapolated.
+	LargestRise  float64      `json:"largestRise"`
+	LargestError float64      `json:"largestError"`
+	Open         []prediction `json:"open,omitempty"`
+	SinceFit     int          `json:"sinceFit"`
 }
 
 const spreadFeatureCount = 5
@@ -56,15 +59,16 @@ func (h *horizon) spreadFeatures(s *situation) [spreadFeatureCount]float64 {
 }
 
 func (h *horizon) predict(s *situation) Distribution {
-	const largestRise, largestSpread = 3, 1.5
+	const largestSpread = 1.5
 	features := h.spreadFeatures(s)
-	rise := online.Clamp(h.Centre.Predict(s.Features[:], featurePrior[:]), -largestRise, largestRise)
+	rise := online.Clamp(h.Centre.Predict(s.Features[:], featurePrior[:]), -1-h.LargestRise, 0.15+h.LargestRise)
 	least := max(leastSpread, 0.4*h.UsualError.Value)
 	return Distribution{
-		offset: s.Offset,
-		centre: s.LogLoad + rise,
-		spread: online.Clamp(h.Spread.Predict(features[:], spreadPrior[:]), least, largestSpread),
-		errors: &h.Errors,
+		offset:   s.Offset,
+		centre:   s.LogLoad + rise,
+		spread:   online.Clamp(h.Spread.Predict(features[:], spreadPrior[:]), least, largestSpread),
+		errors:   &h.Errors,
+		furthest: 0.3 + 1.1*h.LargestError,
 	}
 }
 
@@ -97,6 +101,8 @@ func (h *horizon) learn(p *prediction) {
 
 	h.Centre.Add(p.Situation.Features[:], p.Centre+miss-p.Situation.LogLoad, 1, keep)
 	h.Spread.Add(p.SpreadFeatures[:], math.Abs(miss), 1, keep)
+	h.LargestRise = max(h.LargestRise*keep, p.Centre+miss-p.Situation.LogLoad)
+	h.LargestError = max(h.LargestError*keep, miss)
 	h.Errors.add(miss/p.Spread, keep)
 	h.RecentError.Add(math.Abs(miss), p.Covers, 10*online.Minute)
 	h.UsualError.Add(math.Abs(miss), p.Covers, 3*online.Hour)

@@ -28,6 +28,8 @@ type Model struct {
 	ByLoad   online.Line     `json:"byLoad"`
 	PeakLoad online.WeekPeak `json:"peakLoad"`
 
+	Echo Echo `json:"echo"`
+
 	LastKill time.Time `json:"lastKill,omitzero"`
 	// KilledAt is the size that the last kill proved too small.
 	KilledAt float64 `json:"killedAt,omitempty"`
@@ -81,16 +83,20 @@ func (m *Model) Killed(at, now time.Time, size float64, running bool) bool {
 }
 
 // Need returns the smallest size that may stay, and the size to move to, for a pod that carries up
-// to load. It goes by samples alone, and is zero without any.
-func (m *Model) Need(load float64) (least, wanted float64) {
-	peak := m.Peak.Value()
-	if seen := m.PeakLoad.Value(); load > seen && seen > 0 {
+// to load. It goes by samples alone, and is zero without any. unlimited says that no CPU limit
+// stops the pod from taking on more in a surge.
+func (m *Model) Need(load float64, unlimited bool) (least, wanted float64) {
+	peak, seen := m.Peak.Value(), m.PeakLoad.Value()
+	if unlimited {
+		load = 1.3 * max(load, seen)
+	}
+	if load > seen && seen > 0 {
 		// Growth is at most proportional, whatever a short history suggests.
 		peak += online.Clamp(m.ByLoad.Slope(0), 0, peak/seen) * (load - seen)
 	}
 	// Until a week has been seen, allow for a peak as far again above the usual as those seen so far.
 	unseen := max(0, 1-m.Peak.Sampled/week) * min(max(0, m.Peak.Value()-m.Usual.Value), peak/2)
-	return peak * leastHeadroom, peak*headroom + unseen
+	return peak * 1.03, peak*1.08 + unseen
 }
 
 // Sampled is for how long use has been seen.

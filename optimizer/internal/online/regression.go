@@ -48,8 +48,9 @@ func (r *Regression) Fit(prior []float64, priorExamples float64) {
 	gram := mat.NewSymDense(n, append([]float64(nil), r.Gram...))
 	moment := mat.NewVecDense(n, append([]float64(nil), r.Moment...))
 	for i := range n {
-		// Scaled to the feature, so that its unit does not matter; the constant keeps an unused one solvable.
-		ridge := priorExamples*gram.At(i, i)/r.Count + 1e-4
+		// Scaled to the feature, but a feature that has hardly moved must not earn a huge weight.
+		const leastVariation = 0.02
+		ridge := priorExamples * (gram.At(i, i)/r.Count + leastVariation*leastVariation)
 		gram.SetSym(i, i, gram.At(i, i)+ridge)
 		moment.SetVec(i, moment.AtVec(i)+ridge*prior[i])
 	}

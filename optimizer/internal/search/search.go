@@ -43,7 +43,8 @@ type Choice struct {
 	Replicas int32
 	// Shortfall is the share of Needed that is not met, in steps of ShortfallStep. It outranks Score.
 	Shortfall float64
-	Score     float64
+	// Score is the total price, of which Risk is one part.
+	Score, Risk float64
 }
 
 // ShortfallStep is coarse, so that a workload at its limits does not change shape for a trifle.
@@ -65,12 +66,12 @@ func None() Choice {
 // Evaluate scores one choice.
 func (p *Problem) Evaluate(size int, replicas int32) Choice {
 	s := &p.Sizes[size]
-	score := float64(replicas)*s.Price + s.ChangePrice +
-		p.Risk.Soon(float64(min(replicas, p.Ready))*s.LoadSoon) + p.Risk.Later(p.serving(replicas)*s.LoadLater)
+	risk := p.Risk.Soon(float64(min(replicas, p.Ready))*s.LoadSoon) + p.Risk.Later(p.serving(replicas)*s.LoadLater)
+	score := float64(replicas)*s.Price + s.ChangePrice + risk
 	if replicas != p.Replicas {
 		score += p.ScalePrice + p.ChurnShare*s.Price*float64(max(0, p.Replicas-replicas))
 	}
-	return Choice{Size: size, Replicas: replicas, Shortfall: p.shortfall(s, replicas), Score: score}
+	return Choice{Size: size, Replicas: replicas, Shortfall: p.shortfall(s, replicas), Score: score, Risk: risk}
 }
 
 // tolerance keeps rounding error in Needed from buying a pod.
@@ -98,33 +99,30 @@ func (p *Problem) fewest(s *Size) int32 {
 	return int32(min(max(count, float64(s.MinReplicas)), float64(s.MaxReplicas)))
 }
 
-// Solve returns the best choice, and the best at any other size. Each size is tried from the fewest
-// replicas that meet its need upward, until the pods' price alone rules out the rest.
-func (p *Problem) Solve() (best, runnerUp Choice) {
-	best, runnerUp = None(), None()
-	for i := range p.Sizes {
+// Solve returns the best choice that is better than bound, or else bound. Each size is tried from the
+// fewest replicas that meet its need upward, until what no count can avoid rules out the rest.
+func (p *Problem) Solve(bound Choice) Choice {
+	best := bound
+	// Large pods need few counts tried, and soon give a bound that rules out the small ones.
+	for i := len(p.Sizes) - 1; i >= 0; i-- {
 		s := &p.Sizes[i]
-		if s.MinReplicas > s.MaxReplicas {
-			continue
-		}
-		own := None()
-		for replicas := p.fewest(s); ; replicas++ {
-			floor := Choice{Shortfall: p.shortfall(s, replicas), Score: float64(replicas)*s.Price + s.ChangePrice}
-			if !floor.Better(own) || !floor.Better(runnerUp) {
+		fewest, unavoidable := p.fewest(s), s.ChangePrice
+		for replicas := fewest; replicas >= s.MinReplicas; replicas++ {
+			floor := Choice{Shortfall: p.shortfall(s, replicas), Score: float64(replicas)*s.Price + unavoidable}
+			if !floor.Better(best) {
 				break
 			}
-			if choice := p.Evaluate(i, replicas); choice.Better(own) {
-				own = choice
+			if replicas == fewest {
+				// New pods do nothing for the near term.
+				unavoidable += p.Risk.Soon(float64(min(s.MaxReplicas, p.Ready)) * s.LoadSoon)
 			}
-			if replicas == s.MaxReplicas {
+			if choice := p.Evaluate(i, replicas); choice.Better(best) {
+				best = choice
+			}
+			if replicas >= s.MaxReplicas {
 				break
 			}
-		}
-		if own.Better(best) {
-			best, runnerUp = own, best
-		} else if own.Better(runnerUp) {
-			runnerUp = own
 		}
 	}
-	return best, runnerUp
+	return best
 }

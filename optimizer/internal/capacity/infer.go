@@ -1,0 +1,98 @@
+package capacity
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// inferred stands in for an arrival rate that is not reported. It counts work in cores, and learns
+// how many messages a core drains from how the backlog's growth answers a change in capacity.
+type inferred struct {
+	// Work is the arriving work, in cores, and BusyWork its last value while there was a backlog.
+	Work     float64 `json:"work,omitempty"`
+	BusyWork float64 `json:"busyWork,omitempty"`
+
+	// Response over Change is the least-squares slope of the fall in growth against the rise in capacity.
+	Response float64 `json:"response,omitempty"`
+	Change   float64 `json:"change,omitempty"`
+	// Drained is the most that the backlog has lost for each core, which bounds that slope from below.
+	Drained float64 `json:"drained,omitempty"`
+	// Before is the last busy interval, to compare with the next.
+	Before stretch `json:"before"`
+}
+
+// stretch is an interval at one capacity, in cores, in which the backlog grew by Growth a second.
+type stretch struct {
+	Age      float64 `json:"age"`
+	Capacity float64 `json:"capacity"`
+	Growth   float64 `json:"growth"`
+}
+
+// PerCore is the messages that a second of CPU drains; zero until a backlog has shown it.
+func (q *Queue) PerCore() float64 {
+	in := &q.Inferred
+	if in.Change == 0 {
+		return in.Drained
+	}
+	return max(in.Response/in.Change, in.Drained)
+}
+
+// Work is the arriving work in cores, where arrivals are not reported.
+func (q *Queue) Work() float64 { return q.Inferred.Work }
+
+func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
+	in := &q.Inferred
+	in.Before.Age += elapsed
+	in.Drained *= online.Fade(elapsed, 6*online.Hour)
+	// The busy pods' CPU is taken from their size, since a sample of it comes too late.
+	busyCores := func(consumers, cores float64) float64 {
+		if q.PodCores > 0 {
+			cores = min(cores, q.PodCores)
+		}
+		return consumers * cores
+	}
+	before, after, rise := busyCores(previous.Consumers, previous.Cores), busyCores(s.Consumers, s.Cores), growth(previous, s)
+	if most := max(before, after); most > 0 && (q.Proved || !s.UseKnown) {
+		in.Drained = max(in.Drained, -rise/most)
+		if q.Busy && previous.Age > 0 && math.Abs(after-before) <= 0.05*after {
+			in.compare(stretch{Capacity: after, Growth: rise})
+		}
+	}
+
+	perCore, used := q.PerCore(), s.Consumers*s.Use
+	switch {
+	case q.Busy && perCore > 0 && previous.Age > 0:
+		in.Work = max(0, (before+after)/2+rise/perCore)
+		in.BusyWork += (in.Work - in.BusyWork) * elapsed / (elapsed + 15)
+	case q.Busy:
+		in.Work, in.BusyWork = after, after
+	case q.CalmFor < usageDelay && in.BusyWork > 0:
+		// The samples of CPU still show the backlog being drained.
+		in.Work = min(used, in.BusyWork)
+	case q.PodCores > 0:
+		// Such a pod's CPU may be mostly overhead, which must not pass for arrivals and buy more pods.
+		if used > 0.95*after {
+			in.BusyWork *= online.Fade(elapsed, online.Hour)
+		}
+		in.Work = min(used, in.BusyWork)
+	default:
+		in.Work = used
+	}
+	if q.Throughput = perCore * used; q.Busy {
+		q.Throughput = perCore * after
+	}
+}
+
+func (in *inferred) compare(now stretch) {
+	const tellingChange, keep = 0.1, 0.98
+	// Over a longer gap, the arrivals will have changed as much as the capacity.
+	change := now.Capacity - in.Before.Capacity
+	if in.Before.Capacity > 0 && in.Before.Age <= 2*online.Minute && math.Abs(change) > tellingChange*in.Before.Capacity {
+		// Counted in shares of capacity, so that one burst at a large scale does not outweigh all the rest.
+		scale := max(now.Capacity, in.Before.Capacity)
+		in.Response = keep*in.Response + (in.Before.Growth-now.Growth)*change/(scale*scale)
+		in.Change = keep*in.Change + change*change/(scale*scale)
+	}
+	in.Before = now
+}

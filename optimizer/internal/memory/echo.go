@@ -1,0 +1,45 @@
+package memory
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// Echo notices use that only mirrors the limit, as a heap set to a share of it does. Sizing such a
+// container by its use would ratchet the limit for ever.
+type Echo struct {
+	// Limit is the present limit, and Share the part of it that is in use.
+	Limit float64     `json:"limit,omitempty"`
+	Share online.Mean `json:"share"`
+	// Size and SizeShare are the same before the last change of limit.
+	Size      float64 `json:"size,omitempty"`
+	SizeShare float64 `json:"sizeShare,omitempty"`
+	// Matched is for how long the share has been what it was before.
+	Matched float64 `json:"matched,omitempty"`
+	// Proved says that use followed the limit, which should therefore go back to Size and stay.
+	Proved bool `json:"proved,omitempty"`
+}
+
+// Observe takes the use under a limit.
+func (e *Echo) Observe(use, limit, elapsed float64) {
+	const tellingChange, sameShare = 0.08, 0.015
+	share := use / limit
+	if e.Proved {
+		if e.Proved = math.Abs(share/e.SizeShare-1) < 0.25 || limit != e.Limit; limit > e.Size {
+			e.Size = limit
+		}
+		e.Limit = limit
+		return
+	}
+	if limit != e.Limit {
+		*e = Echo{Limit: limit, Size: e.Limit, SizeShare: e.Share.Value}
+	}
+	e.Share.Add(share, elapsed, online.Hour)
+	if e.SizeShare == 0 || math.Abs(limit/e.Size-1) < tellingChange || math.Abs(share/e.SizeShare-1) > sameShare || e.Share.Weight > 0.9 {
+		e.Matched = 0
+		return
+	}
+	e.Matched += elapsed
+	e.Proved = e.Matched >= 30*online.Minute
+}
