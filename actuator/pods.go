@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -84,6 +85,11 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 		progress.InFlight = progress.InFlight || h == nil
 	}
 	return progress
+}
+
+// Resizing says that some pod is on its way to the workload's in-place size.
+func Resizing(w *workload.Workload) bool {
+	return w.InPlace != nil && (!w.PodsHave(w.Size()) || slices.ContainsFunc(w.LivePods(), resizing))
 }
 
 func (a *Actuator) resize(ctx context.Context, pod *corev1.Pod, sizes []v1alpha1.ContainerSize) *hindrance {

@@ -25,6 +25,8 @@ type acting struct {
 	progress actuator.Progress
 	// waiting is set while a decided size waits for its turn, failure while writes fail.
 	waiting, failure finding
+	// blocked says that nothing could be written, so that only the next evaluation tries again.
+	blocked bool
 }
 
 func (p *pass) standBy() {
@@ -34,43 +36,59 @@ func (p *pass) standBy() {
 
 // act makes the target match the fresh Decision if there is one, and else keeps the last one standing.
 func (p *pass) act(ctx context.Context) {
-	p.trackRollout()
+	p.trackRollout(client.ObjectKeyFromObject(p.policy), p.target, p.applied, p.now)
 	if p.verdict.RetryAfter > 0 {
 		p.dueBy(time.Now().Add(p.verdict.RetryAfter))
 	}
-	// After a failure, only the next evaluation tries again.
-	if p.latest == nil || p.latest.of.uid != p.target.UID || p.failure.reason != "" && !p.fresh {
+	if p.latest == nil || p.latest.of.uid != p.target.UID || p.blocked && !p.fresh {
 		return
 	}
 	hold := actuator.Hold(&p.policy.Spec, p.target)
-	change, restored := hold, false
-	if count, reset := p.countToRestore(); reset {
+	change := hold
+	count, reset := p.countToRestore()
+	if reset {
 		// A Decision made on the reset count starts from the wrong place.
-		change.Replicas, restored = &count, true
+		change.Replicas = &count
 	} else if p.fresh {
-		change = p.takeTurn(p.backOff(actuator.Plan(p.situation()), hold), hold)
+		change = p.takeTurn(ctx, p.backOff(actuator.Plan(p.situation()), hold), hold)
 	}
 
-	sent := p.sendable(change)
-	switch err := p.write(ctx, sent); {
-	case errors.Is(err, actuator.ErrStale):
+	err := p.commit(ctx, change, reset)
+	if errors.Is(err, actuator.ErrStale) {
 		p.dueBy(p.started.Add(leastGap))
 		return
-	case err != nil:
+	}
+	if p.fresh {
+		p.failure = finding{}
+	}
+	if err != nil {
 		p.failure = finding{v1alpha1.ReasonWriteFailed, err.Error()}
 		p.retrySoon(p.Interval)
-		return
+		// An admission rule that refuses the size must not keep the count from following the load.
+		if change.Template != nil || !workload.SameSize(change.InPlace, hold.InPlace) {
+			err = p.commit(ctx, p.withoutSize(change, hold), reset)
+		}
 	}
-	p.failure = finding{}
-	p.announce(sent, restored)
+	p.blocked = err != nil
+}
+
+// commit writes a change to the target, and takes its pods a step toward it.
+func (p *pass) commit(ctx context.Context, change actuator.Change, restores bool) error {
+	sent := p.sendable(change)
+	if err := p.write(ctx, sent); err != nil {
+		return err
+	}
+	p.announce(sent, restores)
 	p.remember(change)
-	// The guards on each pod go by the rules of the template that was observed.
-	if p.seen.matchesPods(p.target) && change.Template == nil || p.fresh && change.InPlace != nil {
-		p.progress = p.actuator.ResizePods(ctx, &p.policy.Spec, p.target, &p.latest.observation)
-		p.resizes.track(client.ObjectKeyFromObject(p.policy), p.progress.InFlight, p.now)
-	} else if change.Template != nil {
+	switch {
+	case change.Template != nil && change.InPlace == nil:
 		p.progress = actuator.Progress{}
+	// The guards on each pod go by the rules of the template that was observed.
+	case p.seen.matchesPods(p.target):
+		p.progress = p.actuator.ResizePods(ctx, &p.policy.Spec, p.target, &p.latest.observation)
 	}
+	p.resizes.track(client.ObjectKeyFromObject(p.policy), p.progress.InFlight, p.now)
+	return nil
 }
 
 func (p *pass) situation() actuator.Situation {
@@ -100,7 +118,7 @@ func (p *pass) write(ctx context.Context, change actuator.Change) error {
 		return err
 	}
 	p.tracker.Applied(p.now, p.found, writers.Change(change), after.ResourceVersion)
-	if p.seen.matchesPods(w) {
+	if p.seen.matchesPods(w) && after.Generation != w.Generation {
 		p.seen.generation = after.Generation
 	}
 	if change.Replicas != nil && *change.Replicas != w.Replicas {
@@ -139,7 +157,7 @@ func (p *pass) remember(change actuator.Change) {
 		p.count, p.setCount = change.Replicas, *change.Replicas != w.Replicas
 	}
 
-	p.sizing = p.sizing || p.fresh && p.managesSize()
+	p.sizing = p.sizing || p.fresh && p.managesSize() && w.Settled
 	if len(size) == 0 || p.applied == nil && change.InPlace == nil && change.Template == nil {
 		return
 	}

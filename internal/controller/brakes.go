@@ -86,20 +86,35 @@ func (r *reconciler) endTurns(policy client.ObjectKey) {
 	r.rollouts.track(policy, false, time.Time{})
 }
 
-// trackRollout goes by the record in status, so that rollouts still count after a restart.
-func (p *pass) trackRollout() {
+func (r *reconciler) trackRollout(policy client.ObjectKey, w *workload.Workload, applied *v1alpha1.AppliedSize, now time.Time) {
 	var since time.Time
-	if p.applied != nil && p.applied.LastRolloutTime != nil {
-		since = p.applied.LastRolloutTime.Time
+	if applied != nil && applied.LastRolloutTime != nil {
+		since = applied.LastRolloutTime.Time
 	}
-	w := p.target
-	inFlight := p.now.Sub(since) < longestTurn && !w.KeepsPods && (w.RollingOut || !w.PodsHave(w.Size()))
-	p.rollouts.track(client.ObjectKeyFromObject(p.policy), inFlight, since)
+	r.rollouts.track(policy, now.Sub(since) < longestTurn && !w.KeepsPods && (w.RollingOut || !w.PodsHave(w.Size())), since)
+}
+
+// countTurns finds what an earlier controller left in flight. It runs before the first turn is given.
+func (r *reconciler) countTurns(ctx context.Context, now time.Time) {
+	var policies v1alpha1.ScalingPolicyList
+	// What is missed here, each policy's own next pass counts.
+	_ = r.cache.List(ctx, &policies, client.UnsafeDisableDeepCopy)
+	for i := range policies.Items {
+		policy := &policies.Items[i]
+		if policy.Status.Applied == nil {
+			continue
+		}
+		if w, err := r.workloads.Get(ctx, policy.Namespace, policy.Spec.TargetRef); err == nil {
+			r.trackRollout(client.ObjectKeyFromObject(policy), w, policy.Status.Applied, now)
+			r.resizes.track(client.ObjectKeyFromObject(policy), actuator.Resizing(w), now)
+		}
+	}
 }
 
 // takeTurn returns the change, or what is safe of it while its size waits. The cure for an OOM kill
 // and the withdrawal of a refused size never wait.
-func (p *pass) takeTurn(change, hold actuator.Change) actuator.Change {
+func (p *pass) takeTurn(ctx context.Context, change, hold actuator.Change) actuator.Change {
+	p.turnsCounted.Do(func() { p.countTurns(ctx, p.now) })
 	key, reason := client.ObjectKeyFromObject(p.policy), p.latest.decision.Reason
 	must := reason == v1alpha1.ReasonOOMKilled || reason == v1alpha1.ReasonResizeRefused
 	const message = "The new size waits until fewer than %d workloads have a %s in flight. The controller's configuration sets that in limits.%s."

@@ -55,6 +55,9 @@ func (p *pass) learnAndDecide(ctx context.Context, obs *optimizer.Observation) o
 	p.followHistory(obs)
 	decision := p.decide(&p.policy.Spec, l.state, obs)
 	l.unsaved = true
+	if l.history != nil {
+		l.history.buffer(obs, decision.SaveNow)
+	}
 	if decision.SaveNow {
 		l.urgent, l.saveAt = true, p.now
 	}

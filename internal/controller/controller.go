@@ -133,15 +133,14 @@ func newManager(api *rest.Config, options Options) (manager.Manager, error) {
 
 func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (r *reconciler, err error) {
 	r = &reconciler{
-		Options:      options,
-		lifetime:     ctx,
-		client:       mgr.GetClient(),
-		cache:        mgr.GetCache(),
-		actuator:     actuator.New(mgr.GetClient()),
-		recorder:     mgr.GetEventRecorder(workload.FieldManager),
-		resizes:      turns{limit: options.Config.Limits.MaxResizesInFlight},
-		rollouts:     turns{limit: options.Config.Limits.MaxRolloutsInFlight},
-		historyTurns: make(chan struct{}, historyReaders),
+		Options:  options,
+		lifetime: ctx,
+		client:   mgr.GetClient(),
+		cache:    mgr.GetCache(),
+		actuator: actuator.New(mgr.GetClient()),
+		recorder: mgr.GetEventRecorder(workload.FieldManager),
+		resizes:  turns{limit: options.Config.Limits.MaxResizesInFlight},
+		rollouts: turns{limit: options.Config.Limits.MaxRolloutsInFlight},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ScalingPolicy{}, targetIndex, indexByTarget); err != nil {
 		return nil, fmt.Errorf("watch policies: %w", err)

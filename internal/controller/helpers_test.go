@@ -205,6 +205,16 @@ func (s *scene) expectNoMarks(name string) {
 	})
 }
 
+// settle waits until a policy's spec is reported on, and its Deployment's pods are all there.
+func (s *scene) settle(name string) {
+	s.Helper()
+	s.eventually(func() error {
+		policy, d := s.policy(name), s.deployment(name)
+		return expect(name+" has settled", policy.Status.ObservedGeneration == policy.Generation && d.Status.ObservedGeneration == d.Generation &&
+			d.Status.Replicas == *d.Spec.Replicas && d.Status.UpdatedReplicas == d.Status.Replicas && d.Status.ReadyReplicas == d.Status.Replicas, true)
+	})
+}
+
 func (s *scene) deletePolicy(name string) {
 	s.Helper()
 	policy := s.policy(name)

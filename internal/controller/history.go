@@ -10,12 +10,11 @@ import (
 )
 
 const (
-	// historyReaders is how many policies read their past at once. Each asks Prometheus for days of samples.
-	historyReaders = 2
-	historyRetry   = 2 * time.Minute
-	// mostBuffered is an hour of Observations at the default interval. A policy that has waited so
-	// long for its past goes on without.
-	mostBuffered = 240
+	historyRetry = 2 * time.Minute
+	// bufferStep is the history's own step.
+	bufferStep = time.Minute
+	// mostBuffered bounds the wait, in a fleet of new policies, to two hours.
+	mostBuffered = 120
 	// historyAttempts rides out a restart of Prometheus.
 	historyAttempts = 5
 )
@@ -57,14 +56,23 @@ func (p *pass) followHistory(obs *optimizer.Observation) {
 		default:
 		}
 	}
-	if len(h.live) == mostBuffered {
+	if len(h.live) >= mostBuffered {
 		p.emit(historyUnavailable(errors.New("the server was too slow to give it")))
 		p.learner.stopHistory()
 		return
 	}
-	h.live = append(h.live, obs)
+	if len(h.live) == 0 {
+		h.live = append(h.live, obs)
+	}
 	if h.lesson == nil && !p.now.Before(h.retryAt) {
 		p.startLesson(h)
+	}
+}
+
+// buffer keeps an Observation a minute, and every one that taught something not to be lost.
+func (h *history) buffer(obs *optimizer.Observation, urgent bool) {
+	if last := h.live[len(h.live)-1]; obs != last && (urgent || obs.Time.Sub(last.Time) >= bufferStep) {
+		h.live = append(h.live, obs)
 	}
 }
 
@@ -77,13 +85,7 @@ func (p *pass) startLesson(h *history) {
 	request := signals.HistoryRequest{Namespace: p.policy.Namespace, Policy: spec, End: h.live[0].Time}
 	r.background.Go(func() {
 		defer close(l.done)
-		select {
-		case r.historyTurns <- struct{}{}:
-			defer func() { <-r.historyTurns }()
-		case <-ctx.Done():
-			l.err = ctx.Err()
-			return
-		}
+		// Only a few reads run at once. The rest wait in here.
 		_, l.err = r.signals.History().Read(ctx, request, func(past *optimizer.Observation) error {
 			if l.since.IsZero() {
 				l.since = past.Time

@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -101,6 +103,27 @@ func TestRefusedWriteIsReportedAndTriedAgain(t *testing.T) {
 	s.fail(nil)
 	s.expectDeployment("web", "3 x 100m/64Mi")
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
+}
+
+func TestRefusedSizeDoesNotHoldUpTheCount(t *testing.T) {
+	s := newScene(t)
+	s.fail(func(r *http.Request) bool {
+		if r.Header.Get("Content-Type") != "application/apply-patch+yaml" {
+			return false
+		}
+		body, err := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		return err != nil || bytes.Contains(body, []byte("resources"))
+	})
+	s.want(4, 0.25)
+	s.run(web, "resize: Rollout")
+	s.expectDeployment("web", "4 x 100m/64Mi")
+	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonWriteFailed)
+
+	// Fewer pods would be safe only with the larger size.
+	s.want(2, 0.5)
+	s.evaluations(3)
+	s.must(expect("shape", s.shape("web"), "4 x 100m/64Mi"))
 }
 
 func TestHungPrometheusDelaysNoOtherPolicyAndNoRestore(t *testing.T) {

@@ -177,9 +177,14 @@ func (s *scene) evaluations(count int64) {
 // quiet lets what is under way finish, and then fails on any write in several evaluations.
 func (s *scene) quiet() {
 	s.Helper()
-	s.evaluations(3)
+	s.quietFor(3)
+}
+
+func (s *scene) quietFor(evaluations int64) {
+	s.Helper()
+	s.evaluations(evaluations)
 	before := len(s.written())
-	s.evaluations(3)
+	s.evaluations(evaluations)
 	if writes := s.written()[before:]; len(writes) > 0 {
 		s.Fatalf("nothing changed, but the controller wrote: %q", writes)
 	}

@@ -1,14 +1,11 @@
 package controller
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 )
@@ -81,41 +78,30 @@ func optionalPaths(prefix string, t reflect.Type) (paths []string) {
 }
 
 func TestClearingAnOptionalFieldEndsInSilence(t *testing.T) {
-	t.Parallel()
-	for path, field := range optionalFields {
-		t.Run(path, func(t *testing.T) {
-			s := newScene(t)
-			s.options.Interval /= 4
-			s.run(web, "")
-			s.patch(s.deployment("web"), "metadata: {annotations: {team: shop}}")
-			for _, fields := range []string{field.set, field.clear} {
-				s.setSpec(fields)
-				s.settle()
-			}
-			s.quiet()
-			s.must(expect("someone else's annotation", s.deployment("web").Annotations["team"], "shop"))
-		})
+	s := newScene(t)
+	s.options.Interval *= 2
+	name := func(path string) string { return strings.ToLower(strings.ReplaceAll(path, ".", "-")) }
+	for path := range optionalFields {
+		s.patch(s.create(strings.Replace(another(name(path)), "replicas: 2", "replicas: 1", 1)), "metadata: {annotations: {team: shop}}")
+		s.createPolicy(name(path), "")
 	}
-}
-
-// settle waits until the policy's spec is reported on, and its pods are all there.
-func (s *scene) settle() {
-	s.Helper()
-	s.eventually(func() error {
-		policy := s.policy("web")
-		return expect("observed generation", policy.Status.ObservedGeneration, policy.Generation)
-	})
-	s.eventually(func() error {
-		d := s.deployment("web")
-		return expect("settled", d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == *d.Spec.Replicas &&
-			d.Status.UpdatedReplicas == d.Status.Replicas && d.Status.ReadyReplicas == d.Status.Replicas, true)
-	})
-	s.eventually(func() error {
-		for _, pod := range s.pods() {
-			if statuses := pod.Status.ContainerStatuses; len(statuses) == 0 || !equality.Semantic.DeepEqual(statuses[0].Resources, &pod.Spec.Containers[0].Resources) {
-				return fmt.Errorf("pod %s does not have its size yet", pod.Name)
+	s.start()
+	for _, clearing := range []bool{false, true} {
+		for path, field := range optionalFields {
+			fields := field.set
+			if clearing {
+				fields = field.clear
 			}
+			s.patch(s.policy(name(path)), "{spec: {"+fields+"}}")
 		}
-		return nil
-	})
+		for path := range optionalFields {
+			s.settle(name(path))
+		}
+	}
+	s.quietFor(3 * int64(len(optionalFields)))
+	for path := range optionalFields {
+		s.must(expect("someone else's annotation on "+name(path), s.deployment(name(path)).Annotations["team"], "shop"))
+	}
+	s.expectNoMarks("mode")
+	s.expectNoMarks("replicas")
 }

@@ -41,7 +41,7 @@ type reconciler struct {
 
 	sessions          sessions
 	resizes, rollouts turns
-	historyTurns      chan struct{}
+	turnsCounted      sync.Once
 }
 
 // pass is one look at one policy. Most passes only keep what was decided standing: they restore a
@@ -123,12 +123,13 @@ func (p *pass) run(ctx context.Context) (err error) {
 	p.watchWriters()
 	p.resolveSize()
 	p.evaluate(ctx)
+	// The save comes first: a state that has parked the workload at zero must know so after a crash.
+	p.saveIfDue(ctx)
 	if p.applies() {
 		p.act(ctx)
 	} else {
 		p.standBy()
 	}
-	p.saveIfDue(ctx)
 	if p.latest == nil || p.latest.generation != p.policy.Generation {
 		return handBackErr
 	}
