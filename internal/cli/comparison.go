@@ -60,9 +60,21 @@ func (f *comparisonFlags) present(cmd *cobra.Command, run func(context.Context, 
 		}
 	}
 	progress := report.StartProgress(cmd.ErrOrStderr())
-	comparison, err := run(cmd.Context(), progress)
+	// The run has its own goroutine because a read from a terminal or a pipe cannot be cancelled.
+	var comparison *report.Comparison
+	ctx, finished := cmd.Context(), make(chan error, 1)
+	go func() {
+		var err error
+		comparison, err = run(ctx, progress)
+		finished <- err
+	}()
+	var err error
+	select {
+	case err = <-finished:
+	case <-ctx.Done():
+	}
 	progress.Stop()
-	if cmd.Context().Err() != nil {
+	if ctx.Err() != nil {
 		return errors.New("interrupted; nothing was written")
 	} else if err != nil {
 		return err

@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// maxCellBytes is longer than any time or number, and spares the patterns long text.
+const maxCellBytes = 100
+
 var (
 	numberAndUnit = regexp.MustCompile(`^([+-]?(?:\d(?:[\d.,'’_ ]*\d)?[.,]?|[.,]\d+)(?:[eE][+-]?\d+)?) *(\D*)$`)
 	// Grafana writes 1200 as "1.2K req/s" or, in its short format, "1.20 K"; and millions as "M" or "Mil".
@@ -42,6 +45,9 @@ func isMissing(cell string) bool {
 
 // splitNumber parts "1.2K req/s" into its digits and the rest.
 func splitNumber(cell string) (digits, unit string, ok bool) {
+	if len(cell) > maxCellBytes {
+		return "", "", false
+	}
 	if cell != "" && strings.Trim(cell, "0123456789.") == "" && strings.Count(cell, ".") <= 1 && cell != "." {
 		return cell, "", true
 	}

@@ -67,19 +67,29 @@ func Read(in io.Reader, opts Options) (*Trace, error) {
 		return nil, err
 	}
 	r := &reader{Options: opts}
-	var chosen []series
-	switch {
-	case isPrometheusJSON(text):
-		chosen, err = r.readPrometheus(text, parsePrometheusJSON)
-	case isPromtoolText(text):
-		chosen, err = r.readPrometheus(text, parsePromtoolText)
-	default:
-		chosen, err = r.readTable(text)
-	}
+	chosen, err := r.readSeries(text)
 	if err != nil {
 		return nil, err
 	}
 	return r.resample(chosen)
+}
+
+func (r *reader) readSeries(text string) ([]series, error) {
+	if isPrometheusJSON(text) {
+		return r.readPrometheus(text, parsePrometheusJSON)
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; number > MaxLines {
+			return nil, &Error{Cause: fmt.Sprintf("the file has more than %d lines", MaxLines), Fix: errTooLarge.Fix}
+		} else if len(line) > maxLineBytes {
+			return nil, &Error{Line: number, Cause: fmt.Sprintf("the line is longer than %d KiB", maxLineBytes>>10), Fix: errTooManySeries.Fix}
+		}
+	}
+	if isPromtoolText(text) {
+		return r.readPrometheus(text, parsePromtoolText)
+	}
+	return r.readTable(text)
 }
 
 // decode returns the file as UTF-8 with line feeds.

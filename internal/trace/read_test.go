@@ -114,6 +114,8 @@ func TestRefusalsNameLineCauseAndFix(t *testing.T) {
 		"empty":                  {" \n", 0, "empty"},
 		"workbook":               {"PK\x03\x04", 0, "save the sheet as CSV"},
 		"sign-in page":           {"<!doctype html>", 1, "HTML"},
+		"endless line":           {lines(plain) + strings.Repeat(",", maxLineBytes+1), 4, "longer than"},
+		"too many lines":         {strings.Repeat("1\n", MaxLines+1), 0, "more than"},
 		"one sample":             {lines(plain, "1"), 0, "fewer than two"},
 		"no times":               {"rps\n1\n2\n", 2, "--trace-step"},
 		"text for a value":       {"sep=,\nTime,rps\n" + lines(plain, "1", "oops", "3"), 4, `"oops" is not a number`},

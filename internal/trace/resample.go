@@ -127,7 +127,7 @@ func usualStep(intervals []time.Duration, span time.Duration) time.Duration {
 			count++
 		}
 	}
-	return max(min(time.Duration(sum/count), span).Round(time.Second), (span / maxSteps).Truncate(time.Second)+time.Second)
+	return max(min(time.Duration(sum/count), span).Round(time.Second), (span/maxSteps).Truncate(time.Second)+time.Second)
 }
 
 // sumOnGrid averages each series within a step. A step is unknown only if every series lacks it,

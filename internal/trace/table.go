@@ -16,7 +16,6 @@ const sniffRows = 100
 var (
 	separatorLine = regexp.MustCompile(`(?i)^\s*"?sep=(.)"?[,;\t]*\n`)
 	timeName      = regexp.MustCompile(`(?i)time|date|epoch|zeit|datum|fecha|^(ts|ds|t)$`)
-	columnGap     = regexp.MustCompile(`^(.*\S) +(\S+)$`)
 )
 
 type row struct {
@@ -98,8 +97,9 @@ func spacedCells(cells []string, separator rune) []string {
 	if separator != ' ' || len(cells) != 1 {
 		return nil
 	}
-	if m := columnGap.FindStringSubmatch(strings.TrimSpace(cells[0])); m != nil {
-		return m[1:]
+	line := strings.TrimSpace(cells[0])
+	if gap := strings.LastIndexByte(line, ' '); gap > 0 {
+		return []string{line[:gap], line[gap+1:]}
 	}
 	return nil
 }

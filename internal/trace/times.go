@@ -50,6 +50,9 @@ func parseStamp(cell string) (stamp, bool) {
 	if at, err := time.Parse(time.RFC3339Nano, cell); err == nil {
 		return stampOf(at.UTC()), true
 	}
+	if len(cell) > maxCellBytes {
+		return stamp{}, false
+	}
 	cell = strings.ToLower(cell)
 	if m := compactTime.FindStringSubmatch(cell); m != nil {
 		cell = fmt.Sprintf("%s-%s-%s %s:%s:%s%s", m[1], m[2], m[3], m[4], m[5], cmp.Or(m[6], "00"), m[7])

@@ -17,6 +17,9 @@ const (
 	MaxSpan = 92 * 24 * time.Hour
 	// MaxSeries is the most columns or series that a file may hold.
 	MaxSeries = 1000
+	// MaxLines is the most lines that a file may have, and maxLineBytes the longest but for JSON.
+	MaxLines     = 2_000_000
+	maxLineBytes = 256 << 10
 )
 
 // Trace is one series at even steps.
