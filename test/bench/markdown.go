@@ -122,10 +122,11 @@ func (r *report) recordings() table {
 
 func (r *report) settings() table {
 	t := table{heading: "The cheaper tuned peer"}
-	t.add("Case", "Peer", "Setting", "Dollars a day", "Minutes kept")
+	t.add("Case", "Peer", "Setting", "Dollars a day", "CPU used", "Minutes kept")
 	for _, o := range r.costs {
 		base := o.reference()
-		t.add(o.name, strings.TrimSuffix(base.Name, ", tuned"), base.Settings, fmt.Sprintf("%.2f", base.Cost/base.Hours*24), minutesKept(base))
+		t.add(o.name, strings.TrimSuffix(base.Name, ", tuned"), base.Settings, fmt.Sprintf("%.2f", base.Cost/base.Hours*24),
+			fmt.Sprintf("%.0f %%", base.MeanCPUUsed/base.MeanCPU*100), minutesKept(base))
 	}
 	return t
 }
