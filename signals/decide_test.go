@@ -149,6 +149,29 @@ func TestSettingsTakenFromLimitsChangeOnlyWithARestart(t *testing.T) {
 	}
 }
 
+func TestANativeSidecarIsSizedAndAOneOffInitContainerIsNot(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.node("cpu=2600m memory=8Gi")
+	spec := podOf(container("app", "cpu=500m memory=256Mi", ""))
+	spec.InitContainers = []corev1.Container{sidecar("proxy", "cpu=100m memory=128Mi"), container("migrate", "cpu=2", "memory=1Gi")}
+	pod := w.deploy(1, spec)[0]
+	start := expect(w, optimizer.Rules{
+		PodMaxRequest: optimizer.Resources{CPU: 2.6, Memory: 8 * gi},
+		InitRequest:   optimizer.Resources{CPU: 2, Memory: gi},
+		InitLimit:     optimizer.Resources{Memory: gi},
+		Containers:    []optimizer.ContainerRules{{Name: "proxy", Sidecar: true}},
+	}, rulesOf)
+
+	decision := last(w.play(start, day, constant(0.4, 100*mi)))
+	check(t, differs(2, len(decision.Containers)))
+	// The proxy runs beside the init container's two cores.
+	if proxy := decision.Containers[1].Request.CPU; proxy < 0.4 || proxy > 0.6 {
+		t.Errorf("the proxy gets %g cores", proxy)
+	}
+	check(t, w.resize(pod, decision))
+}
+
 func TestALargerRequestStaysAdmissibleWithASurgePod(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -199,6 +222,19 @@ func TestEveryResizeKeepsThePodsQoSClass(t *testing.T) {
 				check(t, w.resize(pod, decision))
 			}
 		})
+	}
+}
+
+func TestABestEffortPodIsSizedByRollout(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	pod := w.deploy(1, podOf(container("app", "", "")))[0]
+	first := w.play(w.settled(), day, constant(0.1, 100*mi))[0]
+	if !first.Restarts || first.Containers[0].Request.CPU < 0.1 {
+		t.Errorf("got %+v", first)
+	}
+	if err := w.resize(pod, first); err == nil {
+		t.Error("the API server would have resized it in place")
 	}
 }
 

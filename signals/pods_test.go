@@ -53,6 +53,7 @@ func TestAWorkloadIsObservedInAbsoluteUnits(t *testing.T) {
 		}},
 		Price:   optimizer.Price{CPUHour: 0.05, GiBHour: optimizer.DefaultPrice().GiBHour},
 		InPlace: true,
+		Rules:   optimizer.Rules{Containers: []optimizer.ContainerRules{{Name: "app", TemplateCPU: 0.5}}},
 	}, func(r reading) optimizer.Observation { r.Time = time.Time{}; return r.Observation })
 	check(t, differs(nil, got.problems))
 }

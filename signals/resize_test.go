@@ -4,13 +4,16 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	appsv1apply "k8s.io/client-go/applyconfigurations/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
 func inPlace(r reading) bool                              { return r.InPlace }
-func containerRules(r reading) []optimizer.ContainerRules { return r.Rules.Containers }
+func containerRules(r reading) []optimizer.ContainerRules { return rulesOf(r).Containers }
 
 func sizeOf(container, resource string) *corev1.ResourceFieldSelector {
 	return &corev1.ResourceFieldSelector{ContainerName: container, Resource: resource}
@@ -34,6 +37,17 @@ func TestInPlaceNeedsEveryKubeletToAllowIt(t *testing.T) {
 	expect(w, true, inPlace)
 	w.bind(pods[2], w.node("cpu=4 memory=8Gi", labelled(corev1.LabelOSStable, "windows")))
 	expect(w, false, inPlace)
+}
+
+func TestAnInPlaceSizeIsWhatIsAskedForWhileNewPodsGetTheTemplates(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.deploy(1, smallPod)
+	check(t, w.Client.Apply(t.Context(), appsv1apply.Deployment("web", w.namespace).WithAnnotations(map[string]string{
+		workload.SizeAnnotation: `{"containers":[{"name":"app","requests":{"cpu":"700m"}}]}`,
+	}), client.FieldOwner(workload.FieldManager)))
+	got := expect(w, 0.7, func(r reading) float64 { return r.Containers[0].Request.CPU })
+	check(t, differs([]optimizer.ContainerRules{{Name: "app", TemplateCPU: 0.5}}, got.Rules.Containers))
 }
 
 func TestPodLevelResourcesBoundTheContainers(t *testing.T) {

@@ -20,7 +20,18 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/signals"
 )
 
-func rulesOf(r reading) optimizer.Rules        { return r.Rules }
+// rulesOf leaves out the template's CPU, which nearly every container has.
+func rulesOf(r reading) optimizer.Rules {
+	rules := r.Rules
+	rules.Containers = nil
+	for _, c := range r.Rules.Containers {
+		if c.TemplateCPU = 0; c != (optimizer.ContainerRules{Name: c.Name}) {
+			rules.Containers = append(rules.Containers, c)
+		}
+	}
+	return rules
+}
+
 func quotaOf(r reading) optimizer.Quota        { return r.Rules.Quota }
 func largestPod(r reading) optimizer.Resources { return r.Rules.PodMaxRequest }
 func placeable(r reading) int32                { return r.Rules.PlaceableReplicas }
@@ -277,7 +288,7 @@ func TestSizesAreLeftAloneWhileTheNamespacesLimitsCannotBeRead(t *testing.T) {
 
 	got, err := w.readWith(t.Context(), reader)
 	check(t, err)
-	check(t, differs([]optimizer.ContainerRules{{Name: "app", CPU: optimizer.ChangeNever, Memory: optimizer.ChangeNever}}, got.Rules.Containers))
+	check(t, differs([]optimizer.ContainerRules{{Name: "app", CPU: optimizer.ChangeNever, Memory: optimizer.ChangeNever}}, containerRules(got)))
 	check(t, differs(signals.Problem{
 		Signal: "cluster rules", Reason: v1alpha1.ReasonRulesUnreadable,
 		Message: "cluster rules: the controller fails to list and watch limitranges and resourcequotas, so sizes are left alone; check its RBAC and the API server",

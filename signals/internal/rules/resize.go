@@ -89,6 +89,7 @@ func (c *Cluster) containerRules(obs *optimizer.Observation, s *subject) []optim
 			Sidecar:          workload.IsSidecar(container),
 			CPU:              changeability(open, cpu),
 			Memory:           changeability(open, memory),
+			TemplateCPU:      workload.Amount(c.admitted(container).Requests).CPU,
 			HeapFollowsLimit: runtime.FillsLimit && size.Limit.Memory > 0,
 			MemoryFloor:      memoryFloor(runtime.Floor, size),
 		}
