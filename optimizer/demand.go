@@ -51,8 +51,8 @@ type exposure struct {
 	peak forecast.Distribution
 	// price is per hour of certain failure; zero turns the exposure off.
 	price float64
-	// A queue lets pods survive a peak of slack × their capacity, less what the backlog has used up.
-	slack, spent float64
+	// A queue lets pods survive a peak of slack × their capacity.
+	slack float64
 }
 
 func (r *risk) Soon(load float64) float64  { return r.soon.priced(load, r.doubt) }
@@ -62,7 +62,7 @@ func (e *exposure) priced(load, doubt float64) float64 {
 	if e.price == 0 {
 		return 0
 	}
-	margin := e.peak.Margin(load*e.slack - e.spent)
+	margin := e.peak.Margin(load * e.slack)
 	// Capacity is set one deviation of latency below the target, which noise passes one time in six.
 	const chanceAtCapacity = 0.16
 	chance := e.peak.Exceeds(margin)
@@ -75,7 +75,7 @@ func (e *exposure) priced(load, doubt float64) float64 {
 
 // capacityAt is the capacity whose chance of being passed is chance.
 func (e *exposure) capacityAt(chance float64) float64 {
-	return (e.peak.Quantile(chance) + e.spent) / e.slack
+	return e.peak.Quantile(chance) / e.slack
 }
 
 // consumes reports whether the load is a queue's.
@@ -130,9 +130,8 @@ func (p *pass) needForecast() {
 		d.risk.doubt = p.latencyDoubt()
 		d.tolerable = d.load.value
 	case p.consumes():
-		p.absorbInQueue(&d.risk.soon, 0)
-		p.absorbInQueue(&d.risk.later, p.startup())
-		d.wanted = 1.0 * model.Level()
+		d.risk.soon.slack, d.risk.later.slack = p.queueSlack(0), p.queueSlack(p.startup())
+		d.wanted = p.arrivalShare() * max(model.Level(), 0.9*d.load.value)
 	default:
 		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / safeUtilisation
 		d.tolerable = d.wanted / tolerance
@@ -166,14 +165,6 @@ func (p *pass) recordDemand(riskiest float64) {
 		best, softness = d.wanted, min(softness, 1*softness)
 	}
 	p.Load.History.Add(best, softness, p.elapsed)
-}
-
-// absorbInQueue credits the backlog that may build, within the delay, until more capacity arrives.
-func (p *pass) absorbInQueue(e *exposure, lead float64) {
-	const noticing, usableDelay, mostSlack = 30.0, 0.7, 20.0
-	reaction := noticing + lead
-	e.slack = min(1+usableDelay*p.policy.queueDelay/reaction, mostSlack)
-	e.spent = (p.queue.backlog.value - p.queue.hotBacklog) * p.loadPerMessage() / reaction
 }
 
 // latencyDoubt is half the load by which one deviation of latency moves a pod's capacity.
@@ -218,51 +209,4 @@ func (p *pass) needRelief(main *containerReading) {
 			d.leastCores = probeGrowth * probe.Pod.Cores
 		}
 	}
-}
-
-// needDrain provides for the arrivals plus the backlog within the delay.
-func (p *pass) needDrain(main *containerReading) {
-	d, delay := &p.demand, p.policy.queueDelay
-	perPod, perMessage := p.podLoad(p.realSizes()), p.loadPerMessage()
-	backlog, hot := p.queue.backlog.value-p.queue.hotBacklog, p.queue.hotBacklog
-	consumers := float64(max(p.queue.consumers(p.ready), 1))
-	if perMessage == 0 && p.Queue.Throughput > 0 && p.Queue.Busy {
-		// The load is counted in something else, so go by what the busy pods drain.
-		perMessage = consumers * perPod / p.Queue.Throughput
-	}
-	if perMessage == 0 || main.state.CPU.PerLoad == 0 || p.Queue.Busy && p.Queue.Throughput == 0 && p.ready > 0 {
-		// Nothing has shown what a pod drains. Doubling finds out.
-		if p.Queue.Busy && p.ready > 0 && p.since(p.Track.Settled) > 0 {
-			d.tolerable, d.byQueue = max(d.tolerable, 2*consumers*perPod), true
-		}
-	} else {
-		lead := p.startup()
-		if main.rules.CPU == changeLive && p.Queue.PodCores == 0 {
-			lead = 0
-		}
-		arrivals := max(0, p.Queue.Throughput+p.Queue.Growth()) * perMessage
-		if p.consumes() && d.forecast {
-			arrivals = p.Load.Forecast.Level()
-		}
-		drain := 1.0*arrivals + backlog*perMessage/max(0.85*delay-lead, delay/2)
-		d.byQueue = drain > d.wanted
-		d.tolerable, d.wanted = max(d.tolerable, arrivals*0.9+backlog*perMessage/delay), max(d.wanted, drain)
-	}
-	// One partition has one consumer, so only a larger pod drains it sooner, and only if CPU is what it lacks.
-	if cores := p.realCores(main); p.hotPartition() && main.cpu.highest > waitingUtilisation*cores {
-		d.leastCores = max(d.leastCores, probeGrowth*cores)
-	} else if hot > 0 {
-		d.leastCores = max(d.leastCores, main.cpu.highest/waitingUtilisation)
-	}
-}
-
-// hotPartition reports whether one partition holds more than its consumer can drain within the delay.
-func (p *pass) hotPartition() bool {
-	drained := 0.0
-	if perMessage := p.loadPerMessage(); perMessage > 0 && p.main().state.CPU.PerLoad > 0 {
-		drained = p.podLoad(p.realSizes()) / perMessage * p.policy.queueDelay
-	}
-	// With the drain unknown, a few hundred messages may be a second's work.
-	const leastTelling = 1000
-	return p.queue.hotBacklog > drained && (drained > 0 || p.queue.hotBacklog > leastTelling)
 }

@@ -124,6 +124,7 @@ func (p *pass) whileStrained() Limitation {
 // two-step move does not wait.
 func (p *pass) whileCoolingDown() Limitation {
 	afterRaise, afterLowering := max(2*online.Minute, 1.5*p.startup()), 30.0
+	afterRaise *= 1 - 0.75*p.boldness()
 	if p.Load.Evidence < online.Hour {
 		afterRaise, afterLowering = 5*online.Minute, 3*online.Minute
 	}

@@ -199,15 +199,18 @@ func (p *pass) choose(pods []pod, settled bool) plan {
 		Replicas: l.replicas, Ready: p.ready, Stuck: min(p.stuck(), l.replicas),
 	}
 	present := float64(l.replicas) * p.podPrice(pods[0].sizes)
-	scalePrice, resizePrice := p.changePrices()
-	problem.ScalePrice, problem.ChurnShare = scalePrice*present, p.churnShare()
+	problem.ScalePrice, problem.ChurnShare = p.scalePrice()*present, p.churnShare()
 
 	reach := p.reach()
 	wanted := max(d.wanted, p.leastAfterLowering(float64(l.replicas-problem.Stuck)*pods[0].load))
 	for i := range pods {
 		size := p.searchSize(&pods[i], wanted, reach)
 		if !p.isDestination(i, pods[i].sizes) {
-			size.ChangePrice = resizePrice * present
+			size.ChangePrice = p.resizePrice(p.mainCores(pods[0].sizes), p.mainCores(pods[i].sizes)) * present
+		}
+		if i > 0 && p.mainCores(pods[i].sizes) < min(0.6*p.Track.BirthCores, p.mainCores(pods[0].sizes)) {
+			// Small pods are for when there are no more to remove. Many of them would have to grow again.
+			size.MaxReplicas = min(size.MaxReplicas, max(p.policy.minReplicas, 1))
 		}
 		problem.Sizes[i] = size
 	}
@@ -293,7 +296,7 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 		// Consumers may be held back by something other than CPU, which only a backlog reveals.
 		least = max(least, 0.6*present)
 	default:
-		least = max(least, 0.4*present)
+		least = max(least, 0.4*present*(1-p.boldness()))
 	}
 	if !p.policy.hasLatencySLO() && !p.consumes() {
 		least = max(least, model.RecentPeak*peakUtilisation/safeUtilisation)
@@ -306,16 +309,31 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 	return min(least, present)
 }
 
-// changePrices returns the saving, as a share of the present cost, that a new count and a new size must each bring.
-func (p *pass) changePrices() (scale, resize float64) {
-	const resizesPerDay = 110
-	busy := p.Track.ResizesPerDay / resizesPerDay
-	scale, resize = 0.01, 0.03+0.08*math.Pow(busy, 6)
-	if p.Load.Forecast.Steady() {
-		// On flat load, what is left to gain is noise.
-		scale, resize = scale+0.04, resize+0.05
+// scalePrice is the saving, as a share of the present cost, that a new count must bring.
+func (p *pass) scalePrice() float64 {
+	return 0.01 + p.calmSurcharge()
+}
+
+// resizePrice is the same for a new size. It rises as the day's resizes near their allowance, but
+// less for a move toward the size that suits the whole day, where the pods can rest.
+func (p *pass) resizePrice(from, to float64) float64 {
+	const resizesPerDay = 115
+	scarcity := 0.08 * math.Pow(p.Track.ResizesPerDay/resizesPerDay, 6)
+	if home := p.Track.BirthCores; home > 0 && math.Abs(math.Log(to/home)) < math.Abs(math.Log(from/home))-0.25 {
+		scarcity = min(scarcity*0.2, 0.05)
 	}
-	return scale, resize
+	return 0.03 + scarcity + p.calmSurcharge()
+}
+
+// calmSurcharge keeps flat load quiet: what is left to gain there is mostly noise.
+func (p *pass) calmSurcharge() float64 {
+	switch model := &p.Load.Forecast; {
+	case model.Steady() && model.Flat():
+		return 0.05
+	case model.Steady():
+		return 0.01
+	}
+	return 0
 }
 
 // churnShare is the part of a pod's price that removing it does not save: if it is needed again

@@ -110,10 +110,10 @@ func (p *pass) podDrain() float64 {
 }
 
 // trackDraining notes whether a backlog is being worked off. One that has taken half the delay counts
-// until it is gone; a smaller one is the queue doing its job.
+// until it is gone, unless the budget allows a standing one.
 func (p *pass) trackDraining() {
 	large := p.queue.backlog.value >= p.Queue.Throughput*p.policy.queueDelay*0.5
-	p.Track.Draining = p.Queue.Busy && (large || p.Track.Draining)
+	p.Track.Draining = p.Queue.Busy && (large || p.Track.Draining) && p.boldness() < 0.5
 }
 
 // queueLate reports whether the newest message will wait past the delay at the present throughput.

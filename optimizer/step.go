@@ -15,16 +15,20 @@ type move struct {
 	Cores float64 `json:"cores"`
 	// Restarts says that the size is yet to be written, and will restart the pods.
 	Restarts bool   `json:"restarts,omitempty"`
+	Begun    moment `json:"begun"`
 	Until    moment `json:"until"`
 }
 
 func (p *pass) beginMove(sizes []Container, restarts bool) {
 	if !p.moving() || p.Move.Cores != p.mainCores(sizes) || p.Move.Restarts != restarts {
-		p.Move = &move{Cores: p.mainCores(sizes), Restarts: restarts, Until: p.now() + moment(2*online.Minute+3*p.startup())}
+		p.Move = &move{Cores: p.mainCores(sizes), Restarts: restarts, Begun: p.now(), Until: p.now() + moment(2*online.Minute+3*p.startup())}
 	}
 }
 
-func (p *pass) moving() bool { return p.Move != nil && p.now() <= p.Move.Until }
+// moving reports whether a move is under way. It ends with its second step, or when time runs out.
+func (p *pass) moving() bool {
+	return p.Move != nil && p.now() <= p.Move.Until && (p.Move.Restarts || p.Track.Lowered <= p.Move.Begun)
+}
 
 // isDestination reports whether candidate i is the size to head for at no charge: that of a move
 // under way, or else the present one.
@@ -56,8 +60,14 @@ func (p *pass) safeStep(target shape) shape {
 			size.Limit.CPU = c.size.Limit.CPU
 		}
 	}
-	if grown.replicas == target.replicas && slices.Equal(grown.sizes, target.sizes) ||
-		float64(min(p.ready, target.replicas))*p.podLoad(least) >= p.demand.tolerable {
+	if grown.replicas == target.replicas && slices.Equal(grown.sizes, target.sizes) {
+		if target.replicas > p.latitude.replicas || !p.sameSize(target.sizes) {
+			// The load has outgrown whatever move was under way.
+			p.Move = nil
+		}
+		return target
+	}
+	if float64(min(p.ready, target.replicas))*p.podLoad(least) >= p.demand.tolerable {
 		return target
 	}
 	p.beginMove(target.sizes, false)

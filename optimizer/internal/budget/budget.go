@@ -69,3 +69,6 @@ func (a *Account) Overspent(allowed float64) bool {
 	const dayOfWindow = 1.0 / 7
 	return (1-a.Kept.Value)*a.Kept.Weight > allowed*max(a.Kept.Weight, dayOfWindow)
 }
+
+// Unspent grows from 0 toward 1 over about three days in which little of the budget is used.
+func (a *Account) Unspent() float64 { return online.Clamp(-a.Pressure/2.5, 0, 1) }

@@ -9,7 +9,8 @@ import (
 // inferred stands in for an arrival rate that is not reported. It counts work in cores, and learns
 // how many messages a core drains from how the backlog's growth answers a change in capacity.
 type inferred struct {
-	// Work is the arriving work, in cores, and BusyWork its last value while there was a backlog.
+	// Work is the arriving work, in cores. BusyWork and CalmWork are its last values with a backlog and without.
+	CalmWork float64 `json:"calmWork,omitempty"`
 	Work     float64 `json:"work,omitempty"`
 	BusyWork float64 `json:"busyWork,omitempty"`
 
@@ -54,7 +55,12 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 	}
 	before, after, rise := busyCores(previous.Consumers, previous.Cores), busyCores(s.Consumers, s.Cores), growth(previous, s)
 	if most := max(before, after); most > 0 && (q.Proved || !s.UseKnown) {
-		in.Drained = max(in.Drained, -rise/most)
+		spare := most
+		if !q.Busy {
+			// The backlog ended within the interval, which understates the drain; the usual arrivals offset that.
+			spare -= 0.7 * min(in.CalmWork, in.BusyWork, most)
+		}
+		in.Drained = max(in.Drained, -rise/spare)
 		if q.Busy && previous.Age > 0 && math.Abs(after-before) <= 0.05*after {
 			in.compare(stretch{Capacity: after, Growth: rise})
 		}
@@ -77,7 +83,7 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 		}
 		in.Work = min(used, in.BusyWork)
 	default:
-		in.Work = used
+		in.Work, in.CalmWork = used, used
 	}
 	if q.Throughput = perCore * used; q.Busy {
 		q.Throughput = perCore * after

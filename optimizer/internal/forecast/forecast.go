@@ -80,6 +80,12 @@ func (m *Model) Steady() bool {
 	return math.Abs(m.Smooth[2].Value-hour) <= band*hour && math.Abs(m.Smooth[3].Value-hour) <= band*hour
 }
 
+// Flat reports whether the last hour's load is within a few percent of the last day's.
+func (m *Model) Flat() bool {
+	const band = 0.04
+	return math.Abs(m.Smooth[4].Value-m.Typical()) <= band*m.Typical()
+}
+
 const featureCount = 12
 
 // situation describes the present to the regression. Everything is a logarithm relative to the
