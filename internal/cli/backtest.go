@@ -47,7 +47,7 @@ func backtestCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
-	f.comparisonFlags.register(cmd, "trimtab-backtest.html")
+	f.register(cmd, "trimtab-backtest.html")
 	flags := cmd.Flags()
 	flags.StringVar(&f.configPath, "config", "", "the controller's configuration `FILE`, for Prometheus servers and prices")
 	flags.StringVar(&f.prometheusURL, "prometheus", "", "`URL` of a Prometheus server, in place of --config")

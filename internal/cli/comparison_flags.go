@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-	// A container image or a Windows machine may have no zone database.
-	_ "time/tzdata"
+	_ "time/tzdata" // A container image or a Windows machine may have no zone database.
 
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"

@@ -50,7 +50,7 @@ func simulateCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.comparisonFlags.register(cmd, "trimtab-simulation.html")
+	f.register(cmd, "trimtab-simulation.html")
 	f.trace.register(cmd)
 	choiceFlag(cmd, &f.scenario, "scenario", "", "the built-in load", scenarios...)
 	choiceFlag(cmd, &f.service, "service", "", "the kind of service", services...)

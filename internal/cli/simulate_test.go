@@ -49,11 +49,12 @@ func tempFile(t *testing.T, name, text string) string {
 
 // shortTrace is four hours of rising load.
 func shortTrace(separator string) string {
-	text := "time" + separator + "rps\n"
+	var text strings.Builder
+	text.WriteString("time" + separator + "rps\n")
 	for i := range 48 {
-		text += fmt.Sprintf("%d%s%d\n", 1767571200+300*i, separator, 200+5*i)
+		fmt.Fprintf(&text, "%d%s%d\n", 1767571200+300*i, separator, 200+5*i)
 	}
-	return text
+	return text.String()
 }
 
 func TestSimulateNeedsNoFlags(t *testing.T) {

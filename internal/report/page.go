@@ -98,7 +98,7 @@ func (c *Comparison) tiles() []tile {
 	return []tile{
 		{"Cost a month", own.Cost, against(rival.Cost), c.Trimtab.Cost > rivalEntry.Cost*(1+levelWithin)},
 		{"Minutes on target", own.Compliance, against(rival.Compliance), !c.Trimtab.KeptSLO},
-		{"New sizes a day", own.NewSizes, grouped("%.1f by rollout, the rest in place", c.Trimtab.RolloutsPerDay), false},
+		{"New sizes a day", own.NewSizes, grouped("by rollout: %.1f", c.Trimtab.RolloutsPerDay), false},
 		{"OOM kills", own.OOMKills, against(rival.OOMKills), c.Trimtab.OOMKills > rivalEntry.OOMKills},
 	}
 }

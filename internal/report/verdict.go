@@ -11,10 +11,12 @@ import (
 type Verdict string
 
 const (
-	// Cheaper, Level and Dearer mean that Trimtab kept the SLO, and compare its cost with its rival's.
+	// Cheaper means that Trimtab kept the SLO for less than its rival.
 	Cheaper Verdict = "Cheaper"
-	Level   Verdict = "Level"
-	Dearer  Verdict = "Dearer"
+	// Level means that it kept the SLO for the same.
+	Level Verdict = "Level"
+	// Dearer means that it kept the SLO for more.
+	Dearer Verdict = "Dearer"
 	// OnlyOneToKeepSLO means that Trimtab kept the SLO and no peer did.
 	OnlyOneToKeepSLO Verdict = "OnlyOneToKeepSLO"
 	// MissedSLO means that Trimtab missed the SLO, whatever it cost.
