@@ -29,7 +29,11 @@ const speed = 30
 func main() {
 	ctrllog.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	screen := &screen{out: os.Stdout, colour: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""}
+	screen := &screen{
+		out:       os.Stdout,
+		colour:    term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "",
+		explained: map[v1alpha1.Reason]time.Duration{},
+	}
 	if err := run(screen); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)

@@ -15,7 +15,8 @@ const (
 	barWidth    = 20
 	coresPerBar = 12.0
 	// quietRows is how often a row appears while nothing changes.
-	quietRows = 3 * time.Minute
+	quietRows         = 4 * time.Minute
+	repeatExplanation = 5 * time.Minute
 )
 
 type style string
@@ -37,8 +38,10 @@ type moment struct {
 	podCores              float64
 	usedCores, readyCores float64
 	costPerHour           float64
-	reason                v1alpha1.Reason
-	explanation           string
+	// changed says that Trimtab has just written the Deployment. Otherwise the reason is for holding.
+	changed     bool
+	reason      v1alpha1.Reason
+	explanation string
 }
 
 // screen prints a table that grows downwards, so that it reads as well in a log as on a terminal.
@@ -48,6 +51,8 @@ type screen struct {
 	// target is the latency objective, in seconds.
 	target float64
 	shown  moment
+	// explained is when each reason was last explained.
+	explained map[v1alpha1.Reason]time.Duration
 }
 
 func (s *screen) paint(style style, text string) string {
@@ -78,32 +83,39 @@ func (s *screen) caption(text string) {
 		"min", "req/s", barWidth, "CPU █ used ░ spare", " pods", "p95", "$/hour", "reason")))
 }
 
-// show prints a row when something has changed, and Trimtab's own explanation when its reason has.
+// show prints a row for each change, and now and then between them. Trimtab's own words follow a
+// reason the first time that it is given, and a change whose reason has not been explained lately.
 func (s *screen) show(m moment) {
-	reshaped := m.replicas != s.shown.replicas || m.podCores != s.shown.podCores
 	crossed := (m.p95 > s.target) != (s.shown.p95 > s.target)
-	if !reshaped && !crossed && m.reason == s.shown.reason && m.elapsed-s.shown.elapsed < quietRows {
+	if !m.changed && !crossed && s.shown.reason != "" && m.elapsed-s.shown.elapsed < quietRows || m.reason == "" {
 		return
 	}
 	pods := fmt.Sprintf("%2d × %-5s", m.replicas, fmt.Sprintf("%.0fm", m.podCores*1000))
-	if reshaped {
-		pods = s.paint(cyan, pods)
+	reason := s.paint(faint, string(m.reason))
+	if m.changed {
+		pods, reason = s.paint(cyan, pods), s.paint(cyan, string(m.reason))
 	}
 	latency := fmt.Sprintf("%4.0fms", m.p95*1000)
 	if m.p95 > s.target {
 		latency = s.paint(red, latency)
 	}
 	fmt.Fprintf(s.out, "%2d:%02d %5.0f  %s  %s %s %6.3f  %s\n", int(m.elapsed.Minutes()), int(m.elapsed.Seconds())%60,
-		m.requestRate, bar(m.usedCores, m.readyCores), pods, latency, m.costPerHour, m.reason)
-	if m.reason != s.shown.reason && m.explanation != "" {
+		m.requestRate, bar(m.usedCores, m.readyCores), pods, latency, m.costPerHour, reason)
+	last, known := s.explained[m.reason]
+	if m.explanation != "" && (!known || m.changed && m.elapsed-last >= repeatExplanation) {
 		s.say(faint, len("00:00   000  "), m.explanation)
+		s.explained[m.reason] = m.elapsed
 	}
 	s.shown = m
 }
 
+// bar ends in an arrow when there is more CPU than it can show.
 func bar(used, ready float64) string {
-	cells := func(cores float64) int { return min(barWidth, int(math.Round(cores/coresPerBar*barWidth))) }
+	cells := func(cores float64) int { return int(math.Round(cores / coresPerBar * barWidth)) }
 	full := cells(used)
-	spare := max(0, cells(ready)-full)
-	return strings.Repeat("█", full) + strings.Repeat("░", spare) + strings.Repeat(" ", barWidth-full-spare)
+	drawn := []rune(strings.Repeat("█", full) + strings.Repeat("░", max(0, cells(ready)-full)))
+	if len(drawn) > barWidth {
+		drawn = append(drawn[:barWidth-1], '›')
+	}
+	return fmt.Sprintf("%-*s", barWidth, string(drawn))
 }

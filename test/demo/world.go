@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -21,6 +25,8 @@ type world struct {
 	nodes      *nodes
 	service    *service
 	monitoring *monitoring
+	// told has the events that have been reported.
+	told sets.Set[types.UID]
 }
 
 // newWorld creates the Deployment, with pods that have been running for a while.
@@ -33,14 +39,19 @@ func newWorld(ctx context.Context, c client.Client, now time.Time, deployment *a
 		return nil, err
 	}
 	_, err = nodes.run(ctx, now, -time.Hour, deployment)
-	return &world{c, client.ObjectKeyFromObject(deployment), nodes, newService(), monitoring}, err
+	return &world{c, client.ObjectKeyFromObject(deployment), nodes, newService(), monitoring, sets.New[types.UID]()}, err
 }
 
 // step plays one tick, and reports what `kubectl get` and a dashboard would show at its end.
 func (w *world) step(ctx context.Context, now time.Time, elapsed time.Duration) (moment, error) {
+	// Events are read first, so that the Deployment shows at least the change that they tell of.
+	change, err := w.latestChange(ctx)
+	if err != nil {
+		return moment{}, err
+	}
 	var deployment appsv1.Deployment
 	var policy v1alpha1.ScalingPolicy
-	if err := errors.Join(w.client.Get(ctx, w.key, &deployment), client.IgnoreNotFound(w.client.Get(ctx, w.key, &policy))); err != nil {
+	if err := errors.Join(w.client.Get(ctx, w.key, &deployment), w.client.Get(ctx, w.key, &policy)); err != nil {
 		return moment{}, err
 	}
 	pods, err := w.nodes.run(ctx, now, podStartup, &deployment)
@@ -55,8 +66,11 @@ func (w *world) step(ctx context.Context, now time.Time, elapsed time.Duration) 
 		replicas: *deployment.Spec.Replicas,
 		podCores: workload.Amount(workload.FromBuiltin(&deployment).Size()[0].Requests).CPU,
 	}
-	if policy.Status.Recommendation != nil {
-		m.explanation = policy.Status.Recommendation.Message
+	if change != nil {
+		_, m.explanation, _ = strings.Cut(change.Note, ". ") // The first sentence says what the row shows.
+		m.changed, m.reason = true, v1alpha1.Reason(change.Reason)
+	} else if held := policy.Status.Recommendation; held != nil && held.Reason == m.reason {
+		m.explanation = held.Message
 	}
 	for _, pod := range pods {
 		m.costPerHour += costPerHour(requests(&pod))
@@ -66,6 +80,19 @@ func (w *world) step(ctx context.Context, now time.Time, elapsed time.Duration) 
 		}
 	}
 	return m, nil
+}
+
+// latestChange returns Trimtab's newest event for a write, unless it has been returned before.
+func (w *world) latestChange(ctx context.Context) (change *eventsv1.Event, err error) {
+	var events eventsv1.EventList
+	err = w.client.List(ctx, &events, client.InNamespace(w.key.Namespace))
+	for _, event := range events.Items { // Their names put them in order of time.
+		if event.Action == "Scale" && !w.told.Has(event.UID) {
+			w.told.Insert(event.UID)
+			change = &event
+		}
+	}
+	return change, err
 }
 
 func costPerHour(requests *corev1.ResourceList) float64 {
