@@ -125,7 +125,7 @@ func (p *pass) write(ctx context.Context, change actuator.Change) error {
 		p.seen.replicas = *change.Replicas
 	}
 	if !workload.Holds(&after, nil) && p.held != nil && sameTarget(*p.held, p.ref) {
-		if err := p.markHeld(ctx, nil); err != nil {
+		if err := p.unmark(ctx); err != nil {
 			p.log.Error(err, "The finalizer stays for now")
 		}
 	}

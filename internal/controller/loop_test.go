@@ -11,8 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/common/model"
 	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/config"
@@ -154,4 +156,30 @@ func TestHungPrometheusDelaysNoOtherPolicyAndNoRestore(t *testing.T) {
 	s.patch(s.deployment("web"), "spec: {replicas: 1}")
 	s.expectDeployment("web", "3 x 100m/64Mi")
 	s.eventually(func() error { return expect("some query hangs", hanging.Load() > 0, true) })
+}
+
+// BenchmarkRestoreAfterARelease times from a release's reset of the count until a watcher sees it put back.
+func BenchmarkRestoreAfterARelease(b *testing.B) {
+	s := setScene(b)
+	s.options.Interval, s.options.Logger = DefaultInterval, logr.Discard()
+	s.want(3, 0.1)
+	s.run(web, "")
+	s.expectPods(3, "")
+	deployments, err := s.Client.Watch(b.Context(), &appsv1.DeploymentList{}, client.InNamespace(s.namespace))
+	s.must(err)
+	defer deployments.Stop()
+	var longest time.Duration
+	for release := 0; b.Loop(); release++ {
+		// So many releases in ten minutes would otherwise be a fight.
+		s.skip(time.Hour)
+		reset, start := s.deployment("web"), time.Now()
+		s.patch(reset, fmt.Sprintf("spec: {replicas: 1, template: {metadata: {labels: {release: r%d}}}}", release))
+		for event := range deployments.ResultChan() {
+			if d, ok := event.Object.(*appsv1.Deployment); ok && d.Generation > reset.Generation && *d.Spec.Replicas == 3 {
+				break
+			}
+		}
+		longest = max(longest, time.Since(start))
+	}
+	b.ReportMetric(float64(longest.Milliseconds()), "longest-ms")
 }

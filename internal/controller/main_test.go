@@ -35,7 +35,7 @@ var (
 
 // scene is a namespace with a controller of its own, and a stand-in for the kubelet.
 type scene struct {
-	*testing.T
+	testing.TB
 	*testenv.Cluster
 
 	namespace string
@@ -58,7 +58,12 @@ type scene struct {
 func newScene(t *testing.T) *scene {
 	t.Helper()
 	t.Parallel()
-	s := &scene{T: t, Cluster: testenv.Shared(t)}
+	return setScene(t)
+}
+
+func setScene(t testing.TB) *scene {
+	t.Helper()
+	s := &scene{TB: t, Cluster: testenv.Shared(t)}
 	s.namespace = s.Namespace(t)
 	setUp.Do(func() {
 		if out, err := s.Command(t, "kubectl", "create", "-f", "testdata/setup.yaml", "-f", testenv.Path("config", "rbac")).CombinedOutput(); err != nil {
@@ -66,7 +71,7 @@ func newScene(t *testing.T) *scene {
 		}
 		asController, _ = s.User(t, "system:serviceaccount:trimtab-system:trimtab")
 	})
-	s.options = Options{Config: config.Default(), Interval: 200 * time.Millisecond, Clock: s, Logger: testr.New(t), watchOnly: s.namespace, decide: s.decide}
+	s.options = Options{Config: config.Default(), Interval: 200 * time.Millisecond, Clock: s, Logger: testr.NewWithInterface(t, testr.Options{}), watchOnly: s.namespace, decide: s.decide}
 	s.kubelet = startKubelet(s)
 	return s
 }
