@@ -122,7 +122,7 @@ func (s Situation) writesTemplate(size []v1alpha1.ContainerSize, resized bool) b
 	// What follows only brings the template up to the pods, which can wait.
 	case w.RollingOut || s.Policy.Pause != nil && !resized:
 		return false
-	case mode == v1alpha1.ResizeRollout || w.Batch || s.NeedsRollout && !resized:
+	case mode == v1alpha1.ResizeRollout || w.Batch || !resized && (s.NeedsRollout || s.readAtStart(size)):
 		return true
 	case s.TemplateDeclared:
 		return false
@@ -135,6 +135,18 @@ func (s Situation) writesTemplate(size []v1alpha1.ContainerSize, resized bool) b
 	return calm && due && !w.RolloutInterrupts && lagsMaterially(size, w.TemplateSize())
 }
 
+// readAtStart says that the template lags in a value which a running container would not take up.
+func (s Situation) readAtStart(size []v1alpha1.ContainerSize) bool {
+	for i, declared := range s.Workload.TemplateSize() {
+		rules := rulesOf(s.Observation, declared.Name)
+		if rules.CPU == optimizer.ChangeRestarts && !workload.SameResource(&size[i], &declared, corev1.ResourceCPU) ||
+			rules.Memory == optimizer.ChangeRestarts && !workload.SameResource(&size[i], &declared, corev1.ResourceMemory) {
+			return true
+		}
+	}
+	return false
+}
+
 // curesOOM says that the size gives a recently killed container more memory than the template does.
 func (s Situation) curesOOM(size []v1alpha1.ContainerSize) bool {
 	template := s.Workload.TemplateSize()
@@ -145,12 +157,11 @@ func (s Situation) curesOOM(size []v1alpha1.ContainerSize) bool {
 		if s.Decision.Reason == v1alpha1.ReasonOOMKilled {
 			return true
 		}
-		for _, pod := range s.Observation.Pods {
-			if slices.ContainsFunc(pod.Containers, func(c optimizer.PodContainer) bool {
-				return c.Name == size[i].Name && s.Observation.Time.Sub(c.LastOOMKill) < recentOOMKill
-			}) {
-				return true
-			}
+		killed := func(c optimizer.PodContainer) bool {
+			return c.Name == size[i].Name && s.Observation.Time.Sub(c.LastOOMKill) < recentOOMKill
+		}
+		if slices.ContainsFunc(s.Observation.Pods, func(pod optimizer.Pod) bool { return slices.ContainsFunc(pod.Containers, killed) }) {
+			return true
 		}
 	}
 	return false

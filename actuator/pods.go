@@ -53,6 +53,7 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 	budget := restartBudget{reader: a.client, pods: w.LivePods(), size: size}
 	// Where the template can be written, a rollout is the better way to restart.
 	mayRestart := policy.Resize == v1alpha1.ResizeInPlace || !w.HasTemplate()
+	paused := policy.Pause != nil && policy.Pause.Direction != v1alpha1.PauseUp && policy.Pause.Direction != v1alpha1.PauseDown
 	for _, pod := range budget.pods {
 		var step podStep
 		if inPlace {
@@ -72,6 +73,9 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 			continue
 		case disrupts && !mayRestart:
 			progress.hinder(pod, &hindrance{v1alpha1.ReasonNeedsRollout, "would have to restart to take its size."})
+			continue
+		case disrupts && paused:
+			progress.hinder(pod, &hindrance{v1alpha1.ReasonPaused, "is not restarted for its size while the policy is paused."})
 			continue
 		case disrupts:
 			if h := budget.take(ctx, pod); h != nil {

@@ -22,6 +22,7 @@ type podCase struct {
 	// container holds further fields.
 	container   string
 	unscheduled bool
+	pause       *v1alpha1.Pause
 	usedMiB     int64
 	rules       optimizer.ContainerRules
 	reason      v1alpha1.Reason
@@ -50,6 +51,7 @@ func TestEachPodTakesOnlyASafeStep(t *testing.T) {
 		"a setting read at start-up keeps its memory": {container: readsLimit, has: "1/2Gi -/2Gi", asked: "4/1Gi -/1Gi", want: "4/2Gi -/2Gi", reason: v1alpha1.ReasonNeedsRollout},
 		"unless the container restarts":               {container: readsLimit + ", " + restartsOnMemory, has: "1/2Gi -/2Gi", asked: "4/1Gi -/1Gi", want: "4/1Gi -/1Gi"},
 		"or has no node yet":                          {container: readsLimit, unscheduled: true, has: "1/2Gi -/2Gi", asked: "4/1Gi -/1Gi", want: "4/1Gi -/1Gi"},
+		"a pause restarts nothing":                    {container: restartsOnMemory, pause: &v1alpha1.Pause{}, has: "1/1Gi -/2Gi", asked: "1/2Gi -/3Gi", want: "1/1Gi -/2Gi", reason: v1alpha1.ReasonPaused},
 		"a heap that follows the limit keeps it": {
 			rules: optimizer.ContainerRules{HeapFollowsLimit: true}, has: "1/2Gi -/2Gi", asked: "1/1Gi -/1Gi", want: "1/2Gi -/2Gi", reason: v1alpha1.ReasonNeedsRollout},
 		"a new release's fixed heap keeps its limit": {
@@ -68,7 +70,7 @@ func TestEachPodTakesOnlyASafeStep(t *testing.T) {
 				Name: pod.Name, Containers: []optimizer.PodContainer{{Name: "app", Usage: optimizer.Usage{Memory: new(c.usedMiB << 20)}}},
 			}}}
 
-			progress := actuator.New(cluster).ResizePods(t.Context(), &v1alpha1.ScalingPolicySpec{Resize: v1alpha1.ResizeInPlace}, w, obs)
+			progress := actuator.New(cluster).ResizePods(t.Context(), &v1alpha1.ScalingPolicySpec{Resize: v1alpha1.ResizeInPlace, Pause: c.pause}, w, obs)
 			var after corev1.Pod
 			check(t, cluster.Get(t.Context(), client.ObjectKeyFromObject(pod), &after))
 			if got := sizeText(after.Spec.Containers[0].Resources); got != c.want || progress.Reason != c.reason {

@@ -67,12 +67,12 @@ func nextStep(pod *corev1.Pod, asked []v1alpha1.ContainerSize, obs *optimizer.Ob
 // pod's whole resize while one container uses more than its new limit.
 func cpuFirst(resizes []*containerResize) []v1alpha1.ContainerSize {
 	othersPending := slices.ContainsFunc(resizes, func(r *containerResize) bool {
-		return r.running && (!same(&r.next, &r.actual, corev1.ResourceCPU) || !r.lowersLiveMemory() && !same(&r.next, &r.actual, corev1.ResourceMemory))
+		return r.running && (!workload.SameResource(&r.next, &r.actual, corev1.ResourceCPU) || !r.lowersLiveMemory() && !workload.SameResource(&r.next, &r.actual, corev1.ResourceMemory))
 	})
 	sizes := make([]v1alpha1.ContainerSize, len(resizes))
 	for i, r := range resizes {
 		if othersPending && r.lowersLiveMemory() {
-			r.keep(corev1.ResourceMemory)
+			r.keepMemory()
 		}
 		sizes[i] = r.next
 	}
@@ -125,7 +125,7 @@ func newContainerResize(pod *corev1.Pod, c *corev1.Container, asked *v1alpha1.Co
 	return r
 }
 
-func (r *containerResize) keep(name corev1.ResourceName) { copyResource(&r.next, &r.actual, name) }
+func (r *containerResize) keepMemory() { copyResource(&r.next, &r.actual, corev1.ResourceMemory) }
 
 func (r *containerResize) lowersLimit(name corev1.ResourceName) bool {
 	limit, ok := r.next.Limits[name]
@@ -139,7 +139,7 @@ func (r *containerResize) lowersLiveMemory() bool {
 
 func (r *containerResize) restartsFor(size *v1alpha1.ContainerSize) bool {
 	return slices.ContainsFunc(workload.Sized[:], func(name corev1.ResourceName) bool {
-		return restartsOn(r.container, name) && !same(size, &r.actual, name)
+		return restartsOn(r.container, name) && !workload.SameResource(size, &r.actual, name)
 	})
 }
 
@@ -148,18 +148,15 @@ func (r *containerResize) guardRuntime(obs *optimizer.Observation) *hindrance {
 	if !r.lowersLimit(corev1.ResourceMemory) {
 		return nil
 	}
-	var rules optimizer.ContainerRules
-	if i := slices.IndexFunc(obs.Rules.Containers, func(c optimizer.ContainerRules) bool { return c.Name == r.container.Name }); i >= 0 {
-		rules = obs.Rules.Containers[i]
-	}
+	rules := rulesOf(obs, r.container.Name)
 	if r.next.Limits.Memory().Value() < rules.MemoryFloor {
-		r.keep(corev1.ResourceMemory)
+		r.keepMemory()
 		return &hindrance{v1alpha1.ReasonMemoryInUse, fmt.Sprintf("keeps its memory limit, which the heap setting of container %s needs.", r.container.Name)}
 	}
 	readAtStart := rules.HeapFollowsLimit || rules.Memory == optimizer.ChangeRestarts || readsMemory(r.pod, r.container.Name)
 	// Once a pod has a node, its container may be starting whatever its status says.
 	if readAtStart && r.pod.Spec.NodeName != "" && !restartsOn(r.container, corev1.ResourceMemory) {
-		r.keep(corev1.ResourceMemory)
+		r.keepMemory()
 		return &hindrance{v1alpha1.ReasonNeedsRollout, fmt.Sprintf(
 			"keeps its memory, because container %s read it at start-up. Allow a rollout, or set the container's resizePolicy for memory to RestartContainer.", r.container.Name)}
 	}
@@ -176,8 +173,15 @@ func (r *containerResize) guardMemoryInUse(obs *optimizer.Observation) *hindranc
 	}) {
 		return nil
 	}
-	r.keep(corev1.ResourceMemory)
+	r.keepMemory()
 	return &hindrance{v1alpha1.ReasonMemoryInUse, fmt.Sprintf("keeps its memory limit until container %s uses less.", r.container.Name)}
+}
+
+func rulesOf(obs *optimizer.Observation, container string) optimizer.ContainerRules {
+	if i := slices.IndexFunc(obs.Rules.Containers, func(c optimizer.ContainerRules) bool { return c.Name == container }); i >= 0 {
+		return obs.Rules.Containers[i]
+	}
+	return optimizer.ContainerRules{}
 }
 
 // readsMemory says whether any container's environment is filled from the named one's memory.
@@ -194,10 +198,6 @@ func readsMemory(pod *corev1.Pod, name string) bool {
 		}
 	}
 	return false
-}
-
-func same(a, b *v1alpha1.ContainerSize, name corev1.ResourceName) bool {
-	return a.Requests[name].Equal(b.Requests[name]) && a.Limits[name].Equal(b.Limits[name])
 }
 
 func copyResource(to, from *v1alpha1.ContainerSize, name corev1.ResourceName) {

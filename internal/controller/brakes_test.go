@@ -14,13 +14,13 @@ func TestStopSwitchStopsEveryWriteAndResumes(t *testing.T) {
 	s := newScene(t)
 	// The controller's role covers only the switch in its own namespace, which all tests share.
 	s.options.Namespace = s.namespace
-	s.kubectl("", "create", "role", "stop", "--verb=list,watch", "--resource=configmaps", "--resource-name="+stopSwitchName)
-	s.kubectl("", "create", "rolebinding", "stop", "--role=stop", "--serviceaccount=trimtab-system:trimtab")
+	s.kubectl("create", "role", "stop", "--verb=list,watch", "--resource=configmaps", "--resource-name="+stopSwitchName)
+	s.kubectl("create", "rolebinding", "stop", "--role=stop", "--serviceaccount=trimtab-system:trimtab")
 	s.want(3, 0.3)
 	s.run(web, "")
 	s.expectPods(3, "300m/64Mi")
 
-	s.kubectl("", "create", "configmap", stopSwitchName, "--from-literal=reason=incident 7")
+	s.kubectl("create", "configmap", stopSwitchName, "--from-literal=reason=incident 7")
 	s.mustSay(s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonStopped), "incident 7", "delete configmap trimtab-stop")
 	writes := func() int { return len(s.written("deployments/")) + len(s.written("pods/")) }
 	before := writes()
@@ -32,7 +32,7 @@ func TestStopSwitchStopsEveryWriteAndResumes(t *testing.T) {
 	s.must(expect("writes while stopped", writes(), before))
 	s.must(expect("recommended replicas", s.policy("web").Status.Recommendation.Replicas, 6))
 
-	s.kubectl("", "delete", "configmap", stopSwitchName)
+	s.kubectl("delete", "configmap", stopSwitchName)
 	s.expectPods(6, "600m/64Mi")
 }
 
@@ -45,28 +45,28 @@ func TestPauseAtZeroSurvivesTogglingAndRestarts(t *testing.T) {
 			s.restart()
 		}
 	}
-	s.expectDeployment("web", "0 x 100m/64Mi")
+	s.expectDeployment("0 x 100m/64Mi")
 	s.mustSay(s.expectCondition("web", v1alpha1.ConditionPaused, v1alpha1.ReasonPaused), "at 0 replicas")
 
 	s.restart()
 	s.setSpec("pause: null")
 	s.expectCondition("web", v1alpha1.ConditionPaused, "")
-	s.expectDeployment("web", "2 x 100m/64Mi")
+	s.expectDeployment("2 x 100m/64Mi")
 }
 
 func TestCountsSetByHandStandWhenPausedOrZero(t *testing.T) {
 	s := newScene(t)
 	s.run(web, "replicas: {min: 3, max: 5}")
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 	s.setSpec("pause: {}")
 	s.expectCondition("web", v1alpha1.ConditionPaused, v1alpha1.ReasonPaused)
-	s.kubectl("", "scale", "deployment/web", "--replicas=1")
+	s.kubectl("scale", "deployment/web", "--replicas=1")
 	s.quiet()
 	s.must(expect("shape", s.shape("web"), "1 x 100m/64Mi"))
 
 	s.setSpec("pause: null")
-	s.expectDeployment("web", "3 x 100m/64Mi")
-	s.kubectl("", "scale", "deployment/web", "--replicas=0")
+	s.expectDeployment("3 x 100m/64Mi")
+	s.kubectl("scale", "deployment/web", "--replicas=0")
 	s.quiet()
 	s.must(expect("shape", s.shape("web"), "0 x 100m/64Mi"))
 	s.must(expect("reason", s.policy("web").Status.Reason, v1alpha1.ReasonScaledToZero))

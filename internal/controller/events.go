@@ -101,7 +101,7 @@ func handedBack(ref v1alpha1.TargetRef) event {
 
 func handBackFailed(err error) event {
 	return event{warning: true, action: "HandBack", finding: finding{v1alpha1.ReasonHandBackFailed,
-		fmt.Sprintf("The policy goes, but the field manager trimtab stays on its target; a server-side apply needs --force-conflicts once: %v", err)}}
+		fmt.Sprintf("The field manager trimtab stays on the former target, where a server-side apply needs --force-conflicts once: %v", err)}}
 }
 
 func learnedFromHistory(period time.Duration) event {

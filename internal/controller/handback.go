@@ -24,7 +24,7 @@ const (
 	finalizer      = "autoscaling.trimtab.dev/hand-back"
 	heldAnnotation = "autoscaling.trimtab.dev/holds"
 
-	// handBackPatience is how long a failing hand-back may delay a policy's deletion.
+	// handBackPatience is how long a failing hand-back may delay a policy's deletion or its next target.
 	handBackPatience = 30 * time.Second
 )
 
@@ -77,7 +77,11 @@ func (p *pass) handBackIfLeft(ctx context.Context) error {
 	if p.held == nil || p.stop != "" || p.inCharge() && sameTarget(*p.held, p.policy.Spec.TargetRef) {
 		return nil
 	}
-	if err := p.handBack(ctx); err != nil {
+	handBack := p.handBack
+	if !sameTarget(*p.held, p.policy.Spec.TargetRef) {
+		handBack = p.handBackOrGiveUp
+	}
+	if err := handBack(ctx); err != nil {
 		return err
 	}
 	// The cache still shows the target as it was before.
@@ -103,6 +107,21 @@ func (p *pass) handBack(ctx context.Context) error {
 	return nil
 }
 
+// handBackOrGiveUp is for when something waits on the hand-back: a deletion, or the next target.
+func (p *pass) handBackOrGiveUp(ctx context.Context) error {
+	if err := p.handBack(ctx); err != nil {
+		if p.failingSince.IsZero() {
+			p.failingSince = p.now
+		}
+		if !apierrors.IsForbidden(err) && p.now.Sub(p.failingSince).Abs() < handBackPatience {
+			return err
+		}
+		p.emit(handBackFailed(err))
+	}
+	p.failingSince = time.Time{}
+	return nil
+}
+
 // unmark follows a hand-back. If the policy has changed meanwhile, the next pass does it again.
 func (p *pass) unmark(ctx context.Context) error {
 	err := p.markHeld(ctx, nil)
@@ -124,14 +143,8 @@ func (p *pass) finalize(ctx context.Context) error {
 	if p.held == nil {
 		return nil
 	}
-	if err := p.handBack(ctx); err != nil {
-		if p.failingSince.IsZero() {
-			p.failingSince = p.now
-		}
-		if !apierrors.IsForbidden(err) && p.now.Sub(p.failingSince).Abs() < handBackPatience {
-			return err
-		}
-		p.emit(handBackFailed(err))
+	if err := p.handBackOrGiveUp(ctx); err != nil {
+		return err
 	}
 	return p.unmark(ctx)
 }

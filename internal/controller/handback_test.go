@@ -79,7 +79,7 @@ func TestGapIsShownAfterLeavingAndClosedByRolloutMode(t *testing.T) {
 	s.mustSay(s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, v1alpha1.ReasonTemplateLeftAlone), "300m/64Mi", "100m/64Mi")
 
 	s.setSpec("mode: Apply, resize: Rollout")
-	s.expectDeployment("web", "3 x 300m/64Mi")
+	s.expectDeployment("3 x 300m/64Mi")
 	s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, "")
 	s.deletePolicy("web")
 	s.expectNoMarks("web")
@@ -99,10 +99,10 @@ func TestRivalIsNamedAndItsSizesAreTakenOver(t *testing.T) {
 
 	// What an HPA and a VPA leave behind: an entry in managedFields, and pods larger than the template.
 	s.hold()
-	s.kubectl("", "scale", "deployment/web", "--replicas=3")
+	s.kubectl("scale", "deployment/web", "--replicas=3")
 	s.expectPods(3, "100m/64Mi")
 	for _, pod := range s.pods() {
-		s.kubectl("", "patch", "pod", pod.Name, "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"900m"}}}]}}`)
+		s.kubectl("patch", "pod", pod.Name, "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"900m"}}}]}}`)
 	}
 	s.evaluations(2)
 	s.must(s.Client.Delete(s.Context(), rival))
@@ -146,13 +146,13 @@ func TestContainerEntriesLeftByACrashAreReleasedBeforeTheNextApply(t *testing.T)
 	s.fail(func(r *http.Request) bool { return r.Header.Get("Content-Type") == "application/json-patch+json" })
 	s.want(3, 0.25)
 	s.run(web, "resize: Rollout")
-	s.expectDeployment("web", "3 x 250m/64Mi")
+	s.expectDeployment("3 x 250m/64Mi")
 	s.stop()
 	s.mustSay(heldBy(s.deployment("web")), "f:containers")
 
 	s.fail(nil)
 	s.want(4, 0.25)
 	s.start()
-	s.expectDeployment("web", "4 x 250m/64Mi")
+	s.expectDeployment("4 x 250m/64Mi")
 	s.must(expect("fields held", heldBy(s.deployment("web")), onlyReplicas))
 }

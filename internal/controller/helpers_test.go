@@ -61,10 +61,9 @@ func (s *scene) patch(obj client.Object, text string) {
 	s.must(s.Client.Patch(s.Context(), obj, client.RawPatch(types.MergePatchType, body), client.FieldOwner("someone")))
 }
 
-func (s *scene) kubectl(stdin string, args ...string) {
+func (s *scene) kubectl(args ...string) {
 	s.Helper()
 	cmd := s.Command(s, "kubectl", append([]string{"-n", s.namespace}, args...)...)
-	cmd.Stdin = strings.NewReader("---\n" + stdin)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		s.Fatalf("kubectl %q: %v\n%s", args, err, out)
 	}
@@ -148,9 +147,9 @@ func (s *scene) expectPods(count int, size string) {
 }
 
 // expectDeployment waits for a count and a template size, such as "3 x 100m/64Mi".
-func (s *scene) expectDeployment(name, shape string) {
+func (s *scene) expectDeployment(shape string) {
 	s.Helper()
-	s.eventually(func() error { return expect("Deployment "+name, s.shape(name), shape) })
+	s.eventually(func() error { return expect("the Deployment", s.shape("web"), shape) })
 }
 
 func (s *scene) shape(name string) string {

@@ -51,7 +51,7 @@ func TestNewPolicyScalesAtOnceAndLearnsFromHistoryWhenItComes(t *testing.T) {
 	s.must(err)
 
 	s.run(web, "replicas: {min: 3, max: 5}")
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 	s.eventually(func() error { return expect("history was asked for", queries.Load() > 0, true) })
 	s.evaluations(3)
 	up.Store(true)

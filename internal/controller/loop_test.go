@@ -26,20 +26,20 @@ const onlyReplicas = `{"f:spec":{"f:replicas":{}}}`
 func TestBoundsHoldWithoutMetrics(t *testing.T) {
 	s := newScene(t)
 	s.run(web, "replicas: {min: 3, max: 5}")
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 	s.expectEvent(v1alpha1.ReasonOutOfBounds, "replicas 2 to 3")
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
 	s.expectCondition("web", v1alpha1.ConditionSignalsHealthy, v1alpha1.ReasonMetricsAPIMissing)
 
 	s.setSpec("replicas: {min: 1, max: 1}")
-	s.expectDeployment("web", "1 x 100m/64Mi")
+	s.expectDeployment("1 x 100m/64Mi")
 }
 
 func TestReplicasAndSizeTravelInOneApply(t *testing.T) {
 	s := newScene(t)
 	s.want(4, 0.25)
 	s.run(web, "resize: Rollout")
-	s.expectDeployment("web", "4 x 250m/64Mi")
+	s.expectDeployment("4 x 250m/64Mi")
 	s.expectPods(4, "250m/64Mi")
 	s.expectEvent(v1alpha1.ReasonCPUDemand, "replicas 2 to 4, size 100m/64Mi to 250m/64Mi in the template")
 	s.quiet()
@@ -50,7 +50,7 @@ func TestReplicasAndSizeTravelInOneApply(t *testing.T) {
 
 	// The next apply leaves the template out, which would delete requests that were still held.
 	s.want(5, 0.25)
-	s.expectDeployment("web", "5 x 250m/64Mi")
+	s.expectDeployment("5 x 250m/64Mi")
 }
 
 func TestRecommendModeWritesOnlyMaterialChangesToStatus(t *testing.T) {
@@ -80,7 +80,7 @@ func TestDeletedTargetIsReportedAndNeverCreated(t *testing.T) {
 	s := newScene(t)
 	s.want(3, 0.1)
 	s.run(web, "")
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 
 	s.must(s.Client.Delete(s.Context(), s.deployment("web")))
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonTargetNotFound)
@@ -103,7 +103,7 @@ func TestRefusedWriteIsReportedAndTriedAgain(t *testing.T) {
 	s.run(web, "")
 	s.mustSay(s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonWriteFailed), "Deployment web")
 	s.fail(nil)
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
 }
 
@@ -119,7 +119,7 @@ func TestRefusedSizeDoesNotHoldUpTheCount(t *testing.T) {
 	})
 	s.want(4, 0.25)
 	s.run(web, "resize: Rollout")
-	s.expectDeployment("web", "4 x 100m/64Mi")
+	s.expectDeployment("4 x 100m/64Mi")
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonWriteFailed)
 
 	// Fewer pods would be safe only with the larger size.
@@ -150,11 +150,11 @@ func TestHungPrometheusDelaysNoOtherPolicyAndNoRestore(t *testing.T) {
 	}
 	s.want(3, 0.1)
 	s.run(web, "")
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 
 	s.setSpec(hung)
 	s.patch(s.deployment("web"), "spec: {replicas: 1}")
-	s.expectDeployment("web", "3 x 100m/64Mi")
+	s.expectDeployment("3 x 100m/64Mi")
 	s.eventually(func() error { return expect("some query hangs", hanging.Load() > 0, true) })
 }
 

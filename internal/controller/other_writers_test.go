@@ -162,7 +162,7 @@ func TestWarningNamesEachContestedFieldBeforeHelmFailsAndAcrossARestart(t *testi
 	s.want(4, 0.3)
 	s.createPolicy("web", "resize: Rollout")
 	s.start()
-	s.expectDeployment("web", "4 x 300m/64Mi")
+	s.expectDeployment("4 x 300m/64Mi")
 	s.eventually(func() error { return expect("fields taken", len(s.policy("web").Status.TakenFields), 2) })
 	s.restart()
 	s.evaluations(3)
@@ -203,12 +203,12 @@ func TestEachDeploysResetIsRestoredWithoutAConflict(t *testing.T) {
 	s.want(4, 0.1)
 	s.createPolicy("web", "resize: Never")
 	s.start()
-	s.expectDeployment("web", "4 x 100m/64Mi")
+	s.expectDeployment("4 x 100m/64Mi")
 	s.hold()
 	s.evaluations(2)
 	for tag := 2; tag < 7; tag++ {
 		s.must(s.tryDeploy(kubectlClientSide, release(tag)))
-		s.expectDeployment("web", "4 x 100m/64Mi")
+		s.expectDeployment("4 x 100m/64Mi")
 	}
 	s.evaluations(2)
 	s.expectCondition("web", v1alpha1.ConditionConflict, "")
@@ -277,15 +277,15 @@ func TestTakingOverFromAnHPAAndAVPAAndGoingBackKeepsCountAndSize(t *testing.T) {
 	for _, policyFirst := range []bool{true, false} {
 		t.Run(fmt.Sprint("policy first: ", policyFirst), func(t *testing.T) {
 			s := newScene(t)
-			s.kubectl("", "apply", "--server-side", "-f", testenv.Path("internal", "writers", "testdata", "verticalpodautoscalers.yaml"))
+			s.kubectl("apply", "--server-side", "-f", testenv.Path("internal", "writers", "testdata", "verticalpodautoscalers.yaml"))
 			s.deploy(kubectlServerSide, release(1, replicasField))
 			s.create(hpa)
 			s.eventually(func() error { return s.Client.Create(s.Context(), s.parse(vpa)) })
 			// What the two leave behind: a count set through the scale subresource, and pods larger than the template.
-			s.kubectl("", "patch", "deployment/web", "--subresource=scale", "--field-manager=kube-controller-manager", "--type=merge", "-p", `{"spec":{"replicas":3}}`)
+			s.kubectl("patch", "deployment/web", "--subresource=scale", "--field-manager=kube-controller-manager", "--type=merge", "-p", `{"spec":{"replicas":3}}`)
 			s.expectPods(3, "")
 			for _, pod := range s.pods() {
-				s.kubectl("", "patch", "pod", pod.Name, "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"900m"}}}]}}`)
+				s.kubectl("patch", "pod", pod.Name, "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"900m"}}}]}}`)
 			}
 			check := s.keepsCount(3)
 			s.start()
@@ -296,12 +296,12 @@ func TestTakingOverFromAnHPAAndAVPAAndGoingBackKeepsCountAndSize(t *testing.T) {
 					message := s.expectCondition("web", v1alpha1.ConditionConflict, v1alpha1.ReasonCompetingAutoscalers)
 					return expect("rivals named", strings.Count(message, "old also scales"), 2)
 				})
-				s.kubectl("", "delete", "hpa/old")
+				s.kubectl("delete", "hpa/old")
 				s.evaluations(3)
 				s.must(expect("writes beside a rival", len(s.written("deployments/"))+len(s.written("pods/")), 0))
-				s.kubectl("", "delete", "vpa/old")
+				s.kubectl("delete", "vpa/old")
 			} else {
-				s.kubectl("", "delete", "hpa/old", "vpa/old")
+				s.kubectl("delete", "hpa/old", "vpa/old")
 				s.createPolicy("web", "")
 			}
 			s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
@@ -311,7 +311,7 @@ func TestTakingOverFromAnHPAAndAVPAAndGoingBackKeepsCountAndSize(t *testing.T) {
 			s.expectPods(3, "900m/64Mi")
 
 			s.setSpec("resize: Rollout")
-			s.expectDeployment("web", "3 x 900m/64Mi")
+			s.expectDeployment("3 x 900m/64Mi")
 			s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, "")
 			s.create(hpa)
 			s.expectCondition("web", v1alpha1.ConditionConflict, v1alpha1.ReasonCompetingAutoscalers)

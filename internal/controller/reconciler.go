@@ -105,7 +105,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.rivalry, err = p.rivals.Of(ctx, p.policy); err != nil {
 		return err
 	}
-	// A target that cannot be handed back now delays nothing else.
+	// A former target that cannot be handed back now delays only the writes to the next.
 	handBackErr := p.handBackIfLeft(ctx)
 
 	p.retarget()
@@ -125,7 +125,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	p.evaluate(ctx)
 	// The save comes first: a state that has parked the workload at zero must know so after a crash.
 	p.saveIfDue(ctx)
-	if p.applies() {
+	if p.applies() && handBackErr == nil {
 		p.act(ctx)
 	} else {
 		p.standBy()

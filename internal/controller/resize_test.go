@@ -81,7 +81,7 @@ func TestNewPodIsResizedBeforeTheNextEvaluation(t *testing.T) {
 func TestStaleOrErasedAnnotationIsRewrittenNotObeyed(t *testing.T) {
 	s := resized(t, "")
 	stale := s.deployment("web").Annotations[workload.SizeAnnotation]
-	s.kubectl("", "set", "image", "deployment/web", "app=app:2")
+	s.kubectl("set", "image", "deployment/web", "app=app:2")
 	s.eventually(func() error { return expect("ReplicaSets", s.replicaSets(), 2) })
 	s.settle("web")
 	s.want(3, 0.5)
@@ -99,20 +99,20 @@ func TestStaleOrErasedAnnotationIsRewrittenNotObeyed(t *testing.T) {
 	}
 
 	s.stop()
-	s.kubectl("", "rollout", "undo", "deployment/web")
+	s.kubectl("rollout", "undo", "deployment/web")
 	s.must(expect("annotation after the undo", s.deployment("web").Annotations[workload.SizeAnnotation], stale))
 	s.start()
 	rewritten()
 	s.expectEvent(v1alpha1.ReasonSizeRestored, "500m/64Mi")
 
-	s.kubectl("", "annotate", "deployment/web", workload.SizeAnnotation+"-")
+	s.kubectl("annotate", "deployment/web", workload.SizeAnnotation+"-")
 	rewritten()
 }
 
 func TestReleaseKeepsTheSizeButGetsTheMemoryItDeclares(t *testing.T) {
 	s := resized(t, "")
 	s.evaluations(2)
-	s.kubectl("", "set", "resources", "deployment/web", "--requests=memory=256Mi", "--limits=memory=512Mi")
+	s.kubectl("set", "resources", "deployment/web", "--requests=memory=256Mi", "--limits=memory=512Mi")
 	s.expectPods(3, "300m/256Mi")
 }
 
@@ -124,7 +124,7 @@ func TestAutoUpdatesTheTemplateAfterADayAndInPlaceNever(t *testing.T) {
 	s.must(expect("shape", s.shape("web"), "3 x 100m/64Mi"))
 
 	s.setSpec("resize: Auto")
-	s.expectDeployment("web", "3 x 300m/64Mi")
+	s.expectDeployment("3 x 300m/64Mi")
 	s.expectEvent(v1alpha1.ReasonTemplateUpdated, "100m/64Mi to 300m/64Mi")
 	s.settle("web")
 
@@ -136,7 +136,7 @@ func TestAutoUpdatesTheTemplateAfterADayAndInPlaceNever(t *testing.T) {
 	s.quiet()
 	s.must(expect("shape within the day", s.shape("web"), "3 x 300m/64Mi"))
 	s.skip(2 * time.Hour)
-	s.expectDeployment("web", "3 x 600m/64Mi")
+	s.expectDeployment("3 x 600m/64Mi")
 }
 
 // killUnder has the kubelet report an OOM loop for pods with a lower memory limit.
@@ -229,7 +229,7 @@ func TestRuntimeSettingNeverOutgrowsItsLimit(t *testing.T) {
 	s.expectPods(2, "100m/64Mi")
 
 	s.setSpec("resize: Auto")
-	s.expectDeployment("web", "2 x 100m/32Mi")
+	s.expectDeployment("2 x 100m/32Mi")
 	s.expectPods(2, "100m/32Mi")
 }
 

@@ -37,7 +37,7 @@ type session struct {
 	lastError string
 	// held is the target whose fields the policy may hold.
 	held *v1alpha1.TargetRef
-	// failingSince is when the hand-back of a deleted policy first failed.
+	// failingSince is when a hand-back that something waits on first failed.
 	failingSince time.Time
 
 	pacing

@@ -123,7 +123,7 @@ func TestTwoRequestsAddCapacityFirst(t *testing.T) {
 			s.want(c.replicas, c.cores)
 			s.start()
 			s.expectField(target, "spec.replicas", fmt.Sprint(c.replicas))
-			s.expectDeployment("web", fmt.Sprintf("0 x %.0fm/64Mi", c.cores*1000))
+			s.expectDeployment(fmt.Sprintf("0 x %.0fm/64Mi", c.cores*1000))
 			s.expectNoMarks("web")
 			s.mustSay(s.written("s/web ", " 200")[1], c.first) // After the finalizer.
 			s.quiet()

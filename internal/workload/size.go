@@ -97,6 +97,11 @@ func SameSize(a, b []v1alpha1.ContainerSize) bool {
 	})
 }
 
+// SameResource compares one resource's request and limit.
+func SameResource(a, b *v1alpha1.ContainerSize, name corev1.ResourceName) bool {
+	return a.Requests[name].Equal(b.Requests[name]) && a.Limits[name].Equal(b.Limits[name])
+}
+
 // Quantities converts from the optimizer's units, leaving out what is not set.
 func Quantities(amount optimizer.Resources) corev1.ResourceList {
 	list := corev1.ResourceList{}

@@ -26,7 +26,7 @@ func (w *Workload) Recall(record *v1alpha1.AppliedSize) {
 		}
 		sizes[i] = *size.DeepCopy()
 		for _, name := range Sized {
-			if before != nil && !(before.Requests[name].Equal(template[i].Requests[name]) && before.Limits[name].Equal(template[i].Limits[name])) {
+			if before != nil && !SameResource(before, &template[i], name) {
 				rebase(&sizes[i], &template[i], name)
 			}
 		}
