@@ -235,7 +235,8 @@ func TestAResettingOperatorIsNamedAndGetsFewWritesUntilItIsFixed(t *testing.T) {
 		s.evaluations(2)
 		s.skip(20 * time.Second)
 	}
-	writes := s.written("deployments/")
+	// An apply that a status update has overtaken is rejected, and changes nothing.
+	writes := s.written("deployments/", " 200")
 	if t.Logf("%d writes, %d resets", len(writes), resets.Load()); len(writes) > 10 || len(writes) < 5 {
 		t.Errorf("want a few tries and at most ten writes, got %q", writes)
 	}
