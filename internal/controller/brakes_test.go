@@ -62,13 +62,13 @@ func TestCountsSetByHandStandWhenPausedOrZero(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionPaused, v1alpha1.ReasonPaused)
 	s.kubectl("scale", "deployment/web", "--replicas=1")
 	s.quiet()
-	s.must(expect("shape", s.shape("web"), "1 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "1 x 100m/64Mi"))
 
 	s.setSpec("pause: null")
 	s.expectDeployment("3 x 100m/64Mi")
 	s.kubectl("scale", "deployment/web", "--replicas=0")
 	s.quiet()
-	s.must(expect("shape", s.shape("web"), "0 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "0 x 100m/64Mi"))
 	s.must(expect("reason", s.policy("web").Status.Reason, v1alpha1.ReasonScaledToZero))
 }
 

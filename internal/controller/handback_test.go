@@ -70,7 +70,7 @@ func TestClearingReplicasHandsBackTheCountAlone(t *testing.T) {
 	})
 	s.want(9, 0.4)
 	s.expectPods(3, "400m/64Mi")
-	s.must(expect("shape", s.shape("web"), "3 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "3 x 100m/64Mi"))
 }
 
 func TestGapIsShownAfterLeavingAndClosedByRolloutMode(t *testing.T) {

@@ -149,11 +149,11 @@ func (s *scene) expectPods(count int, size string) {
 // expectDeployment waits for a count and a template size, such as "3 x 100m/64Mi".
 func (s *scene) expectDeployment(shape string) {
 	s.Helper()
-	s.eventually(func() error { return expect("the Deployment", s.shape("web"), shape) })
+	s.eventually(func() error { return expect("the Deployment", s.shape(), shape) })
 }
 
-func (s *scene) shape(name string) string {
-	d := s.deployment(name)
+func (s *scene) shape() string {
+	d := s.deployment("web")
 	return fmt.Sprintf("%d x %s", *d.Spec.Replicas, requestsOf(&d.Spec.Template.Spec))
 }
 

@@ -91,7 +91,7 @@ func TestDeletedTargetIsReportedAndNeverCreated(t *testing.T) {
 	s.create(web)
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
 	s.quiet()
-	s.must(expect("shape", s.shape("web"), "2 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "2 x 100m/64Mi"))
 }
 
 func TestRefusedWriteIsReportedAndTriedAgain(t *testing.T) {
@@ -125,7 +125,7 @@ func TestRefusedSizeDoesNotHoldUpTheCount(t *testing.T) {
 	// Fewer pods would be safe only with the larger size.
 	s.want(2, 0.5)
 	s.evaluations(3)
-	s.must(expect("shape", s.shape("web"), "4 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "4 x 100m/64Mi"))
 }
 
 func TestHungPrometheusDelaysNoOtherPolicyAndNoRestore(t *testing.T) {

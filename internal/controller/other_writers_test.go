@@ -193,7 +193,7 @@ func TestAutoLeavesATemplateThatHelmDeclares(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, v1alpha1.ReasonTemplateDeclared)
 	s.skip(25 * time.Hour)
 	s.quiet()
-	s.must(expect("Deployment", s.shape("web"), "2 x 100m/64Mi"))
+	s.must(expect("Deployment", s.shape(), "2 x 100m/64Mi"))
 	s.expectCondition("web", v1alpha1.ConditionReleaseSafe, "")
 }
 

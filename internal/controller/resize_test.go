@@ -52,7 +52,7 @@ func TestInPlaceResizeReplacesNoPodAndReachesNewOnes(t *testing.T) {
 
 	s.must(expect("an original pod survives", slices.ContainsFunc(s.podUIDs(), func(uid types.UID) bool { return slices.Contains(first, uid) }), true))
 	s.must(expect("ReplicaSets", s.replicaSets(), 1))
-	s.must(expect("shape", s.shape("web"), "4 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "4 x 100m/64Mi"))
 
 	s.want(4, 0.1)
 	s.expectPods(4, "100m/64Mi")
@@ -121,7 +121,7 @@ func TestAutoUpdatesTheTemplateAfterADayAndInPlaceNever(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, v1alpha1.ReasonTemplateLeftAlone)
 	s.skip(25 * time.Hour)
 	s.evaluations(3)
-	s.must(expect("shape", s.shape("web"), "3 x 100m/64Mi"))
+	s.must(expect("shape", s.shape(), "3 x 100m/64Mi"))
 
 	s.setSpec("resize: Auto")
 	s.expectDeployment("3 x 300m/64Mi")
@@ -134,7 +134,7 @@ func TestAutoUpdatesTheTemplateAfterADayAndInPlaceNever(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, v1alpha1.ReasonTemplateUpdateDue)
 	s.skip(23 * time.Hour)
 	s.quiet()
-	s.must(expect("shape within the day", s.shape("web"), "3 x 300m/64Mi"))
+	s.must(expect("shape within the day", s.shape(), "3 x 300m/64Mi"))
 	s.skip(2 * time.Hour)
 	s.expectDeployment("3 x 600m/64Mi")
 }
@@ -175,7 +175,7 @@ func TestOOMLoopIsCuredWhateverTheBudgetAndWithoutDeletingPods(t *testing.T) {
 				return expect("pods", len(pods), 2)
 			})
 			if c.kind == "Deployment" {
-				s.must(expect("template untouched", s.shape("web") == "2 x 100m/64Mi", c.resize == "InPlace"))
+				s.must(expect("template untouched", s.shape() == "2 x 100m/64Mi", c.resize == "InPlace"))
 			}
 		})
 	}
