@@ -138,7 +138,7 @@ func (p *pass) needForecast() {
 	}
 
 	// Risk is cheapest to take at the peak, when most users would feel it, so no minute may take much.
-	riskiest := min(8*p.policy.allowedMisses, 0.4)
+	riskiest := min(20*p.policy.allowedMisses, 0.4)
 	next := &d.risk.soon
 	if p.main().rules.CPU != changeLive {
 		next, d.risk.soon.price = &d.risk.later, 0
@@ -162,8 +162,10 @@ func (p *pass) recordDemand(riskiest float64) {
 	chance := softness * p.podPrice(sizes) / p.podLoad(sizes) / later.price
 	best := later.capacityAt(online.Clamp(chance, allowed/20, riskiest))
 	if best <= d.wanted {
-		best, softness = d.wanted, min(softness, 1*softness)
+		best = d.wanted
 	}
+	// A backlog used as a buffer takes up some of what rounding to whole pods would waste.
+	softness = max(softness, 0.15*p.boldness()*best)
 	p.Load.History.Add(best, softness, p.elapsed)
 }
 
@@ -171,12 +173,12 @@ func (p *pass) recordDemand(riskiest float64) {
 func (p *pass) latencyDoubt() float64 {
 	model, objective, pod := &p.Load.Latency, p.policy.latency, p.queueingPod(p.realCores(p.main()))
 	atTarget, _ := model.Utilisation(objective, pod, objective.Target)
-	below, _ := model.Utilisation(objective, pod, p.latencyAim())
+	below, _ := model.Utilisation(objective, pod, objective.Target*math.Exp(-model.Noise()))
 	return online.Clamp(0.5*math.Log(atTarget/below), 0.015, 0.15)
 }
 
 func (p *pass) latencyAim() float64 {
-	return p.policy.latency.Target * math.Exp(-1*p.Load.Latency.Noise())
+	return p.policy.latency.Target * math.Exp(-(1-1*p.Budget.Unspent())*p.Load.Latency.Noise())
 }
 
 // needMeasuredCPU stands in for a load signal that has failed: CPU in use still says when to grow.

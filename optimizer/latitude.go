@@ -102,6 +102,8 @@ func (p *pass) whilePodsChange() Limitation {
 	switch {
 	case p.troubled():
 		return Limitation{v1alpha1.ReasonPodsFailing, "Too many pods are failing to judge the load by the others."}
+	case p.lagging() && p.main().rules.CPU == changeLive && p.held == 0 && p.since(p.Track.LaggingSince) < resizePatience:
+		return coolingDown
 	case p.obs.RollingOut, p.lagging() && p.Room.Granted == nil:
 		return Limitation{v1alpha1.ReasonWaitingForPods, "Pods are moving to a new template or size."}
 	case p.warm == 0:
@@ -129,7 +131,7 @@ func (p *pass) whileCoolingDown() Limitation {
 		afterRaise, afterLowering = 5*online.Minute, 3*online.Minute
 	}
 	if !p.moving() && (p.since(p.Track.Raised) < afterRaise || p.since(p.Track.Lowered) < afterLowering) {
-		return Limitation{v1alpha1.ReasonSteady, "The last change is recent, and the signals have yet to show its effect."}
+		return coolingDown
 	}
 	return Limitation{}
 }
@@ -167,6 +169,7 @@ var growthGuards = []func(*pass) (int32, Limitation){
 }
 
 var (
+	coolingDown = Limitation{v1alpha1.ReasonSteady, "The last change is recent, and the signals have yet to show its effect."}
 	podsFailing = Limitation{v1alpha1.ReasonPodsFailing, "Pods crash or never become ready, so growth stops at twice the count at which that began. See their events and logs."}
 	podsPending = Limitation{v1alpha1.ReasonPodsPending, "Pods have found no node and none is starting, so no more are added. Add nodes, or free some."}
 )

@@ -287,8 +287,10 @@ func (p *pass) reliableLoad(kept pod) float64 {
 // leastAfterLowering is the capacity that must be left if present is lowered.
 func (p *pass) leastAfterLowering(present float64) float64 {
 	model := &p.Load.Forecast
-	// A new policy keeps room above the highest load that it has seen, and gives that up over hours.
-	least := 1.4 * model.Peak.Value() * max(0, 1-p.Load.Evidence/(3*online.Hour))
+	least := 0.0
+	if youth := p.youth(); youth > 0 {
+		least = model.RecentPeak * (1 + 0.5*youth)
+	}
 	switch {
 	case p.Report.Ignored:
 		// No step is being taken, so what matters is where they would end.
@@ -309,6 +311,10 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 	return min(least, present)
 }
 
+// youth falls from 1 to 0 over a policy's first three hours, in which it keeps extra room above the
+// recent peak and makes only large changes.
+func (p *pass) youth() float64 { return max(0, 1-p.Load.Evidence/(3*online.Hour)) }
+
 // scalePrice is the saving, as a share of the present cost, that a new count must bring.
 func (p *pass) scalePrice() float64 {
 	return 0.01 + p.calmSurcharge()
@@ -328,6 +334,8 @@ func (p *pass) resizePrice(from, to float64) float64 {
 // calmSurcharge keeps flat load quiet: what is left to gain there is mostly noise.
 func (p *pass) calmSurcharge() float64 {
 	switch model := &p.Load.Forecast; {
+	case p.youth() > 0:
+		return 0.05 + 0.1*p.youth()
 	case model.Steady() && model.Flat():
 		return 0.05
 	case model.Steady():

@@ -217,7 +217,11 @@ func (p *pass) sizeMemory(built *pod, i int, load float64, how sizing) {
 		size = roundBytes(max(wanted, leastMemory))
 		if c.rules.Memory == ChangeRestarts && reason != v1alpha1.ReasonOOMKilled {
 			// Each step restarts the pods, so take fewer and longer ones.
-			size = roundBytes(size * 1.03)
+			step := 1.03
+			if p.since(c.state.MemoryChanged) < online.Hour {
+				step = 1.5
+			}
+			size = roundBytes(size * step)
 		}
 	case how.cores > 0 && how.lower && p.mayLowerMemory(c) && wanted < 0.95*present:
 		if !how.leap {
@@ -241,8 +245,12 @@ func (p *pass) sizeMemory(built *pod, i int, load float64, how sizing) {
 // memoryNeed returns the smallest request that may stay, the one to move to, and why.
 func (p *pass) memoryNeed(c *containerReading, load float64) (least, wanted float64, reason v1alpha1.Reason) {
 	model := &c.state.Memory
+	if !p.policy.managesReplicas {
+		// The load on a pod is then not of Trimtab's choosing, and the peak already shows its effect.
+		load = 0
+	}
 	if !c.rules.HeapFollowsLimit {
-		least, wanted = model.Need(load, c.size.Limit.CPU == 0)
+		least, wanted = model.Need(load, c.size.Limit.CPU == 0 && load > 0)
 	}
 	if model.Echo.Proved {
 		least, wanted = model.Echo.Size/max(1, c.state.Ratio.Memory), model.Echo.Size/max(1, c.state.Ratio.Memory)

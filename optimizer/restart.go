@@ -59,7 +59,7 @@ func (p *pass) restartPod(kept pod, short bool) (pod, bool) {
 		// The size was an experiment, and the container cannot use it.
 		wait = min(wait, online.Hour)
 	}
-	due := how.lower && p.stuck() == 0 && sinceRestart >= wait &&
+	due := how.lower && p.stuck() == 0 && sinceRestart >= wait && (p.Load.Evidence < online.Day || p.Track.RestartsPerDay < 0.6) &&
 		(p.since(p.Track.Reviewed) >= reviewInterval || p.Report.Ignored)
 	if !urgent && !due {
 		return pod{}, false
@@ -90,7 +90,7 @@ func (p *pass) cheapestOverTime(pods []pod, urgent bool, saving float64) pod {
 
 // leastSaving is the share of cost that a restart must save. It is higher while the history is short.
 func (p *pass) leastSaving() float64 {
-	return 0.02 + 0.2*max(0, 1-p.Load.Evidence/(12*online.Hour))
+	return 0.03 + 0.2*max(0, 1-p.Load.Evidence/(12*online.Hour))
 }
 
 // longRunCost is the mean hourly cost of a pod over the recent history, with a heavy surcharge if

@@ -36,6 +36,7 @@ const (
 func (p *pass) queueingPod(cores float64) capacity.Pod {
 	main, target := p.main(), p.policy.latency.Target
 	pod := capacity.Pod{Cores: p.Cores.Usable(cores), Limit: cores * main.state.Ratio.CPU, Service: target / 20}
+	pod.Borrows = (pod.Limit == 0 || pod.Limit > 1.2*cores) && p.Cores.Usable(1.2*cores) > 1.1*cores
 	if cost := main.state.CPU.PerLoad; p.Load.Unit == unitRequests && cost > 0 {
 		// At very low load, overhead can pass for a cost that no request within the target could have.
 		pod.Service = online.Clamp(cost, target/1e4, target)
@@ -58,7 +59,7 @@ func (p *pass) utilisation(main *containerReading) signal {
 // and the state of the SLO's budget.
 func (p *pass) learnService(main *containerReading) {
 	utilisation := p.utilisation(main)
-	if utilisation.value > 0.98 || p.anyThrottled() {
+	if utilisation.value > 0.98 && (!p.queueingPod(p.realCores(main)).Borrows || utilisation.value > 1.1) || p.anyThrottled() {
 		p.Track.Overloaded = p.now()
 	}
 	strain := capacity.StrainUnknown

@@ -16,6 +16,8 @@ type track struct {
 	Restarted moment `json:"restarted,omitempty"`
 	// ResizesPerDay is the rate over the last several hours.
 	ResizesPerDay float64 `json:"resizesPerDay,omitempty"`
+	// RestartsPerDay is the rate over about a week.
+	RestartsPerDay float64 `json:"restartsPerDay,omitempty"`
 	// Searched is when sizes that go live were last considered, and Reviewed those that need a restart.
 	Searched moment `json:"searched,omitempty"`
 	Reviewed moment `json:"reviewed,omitempty"`
@@ -103,13 +105,17 @@ func (p *pass) trackChanges() {
 }
 
 func (p *pass) trackSizes() {
-	const rateWindow = 6 * online.Hour
+	const rateWindow, week = 6 * online.Hour, 7 * online.Day
 	t := &p.Track
 	resized, lagging := false, false
 	for i := range p.containers {
 		resized = p.trackSize(&p.containers[i]) || resized
 	}
 	t.ResizesPerDay *= rateWindow / (rateWindow + p.elapsed)
+	t.RestartsPerDay *= week / (week + p.elapsed)
+	if t.Restarted == p.now() && resized && p.Load.Evidence >= online.Day {
+		t.RestartsPerDay += online.Day / week
+	}
 	if resized {
 		t.Resized, t.LaggingSince = p.now(), 0
 		t.ResizesPerDay += online.Day / rateWindow

@@ -14,7 +14,7 @@ type Distribution struct {
 	offset float64
 	// centre and spread are in the logarithm of load plus offset.
 	centre, spread float64
-	errors         *tail
+	errors         tails
 	// furthest is a margin beyond any error seen, at which the tail ends.
 	furthest float64
 }
@@ -30,7 +30,7 @@ func (d *Distribution) Exceeds(margin float64) float64 {
 	if margin >= d.furthest {
 		return 0
 	}
-	return d.errors.above(margin/d.spread) * min(1, (1-margin/d.furthest)/taper)
+	return d.errors.above(margin/d.spread) * min(1, (d.furthest-margin)/taper)
 }
 
 // Quantile is the load that the peak passes with the given chance.
@@ -66,12 +66,17 @@ func (t *tail) add(spreads, keep float64) {
 	}
 }
 
-func (t *tail) atKnot(i int) float64 {
+// tails reads one level's tail, drawn toward that of all levels, which is drawn toward the prior.
+type tails struct{ all, level *tail }
+
+func (t tails) atKnot(i int) float64 {
 	const priorExamples = 60
-	return (t.Above[i] + priorExamples*priorAbove[i]) / (t.Count + priorExamples)
+	all := (t.all.Above[i] + priorExamples*priorAbove[i]) / (t.all.Count + priorExamples)
+	pooledExamples := 300.0
+	return (t.level.Above[i] + pooledExamples*all) / (t.level.Count + pooledExamples)
 }
 
-func (t *tail) above(spreads float64) float64 {
+func (t tails) above(spreads float64) float64 {
 	i := sort.SearchFloat64s(knots[:], spreads)
 	switch i {
 	case 0:
@@ -84,7 +89,7 @@ func (t *tail) above(spreads float64) float64 {
 	return t.atKnot(i-1) + along*(t.atKnot(i)-t.atKnot(i-1))
 }
 
-func (t *tail) inverse(chance float64) float64 {
+func (t tails) inverse(chance float64) float64 {
 	i := sort.Search(knotCount, func(i int) bool { return t.atKnot(i) <= chance })
 	switch i {
 	case 0:

@@ -50,8 +50,8 @@ func (m *Model) Observe(at time.Time, elapsed, load, startup float64) {
 
 	m.SinceExample += elapsed
 	if m.SinceExample >= exampleInterval {
-		m.Soon.expect(m.situation(at, SignalDelay), SignalDelay, m.SinceExample)
-		m.Later.expect(m.situation(at, SignalDelay+startup), SignalDelay+startup, m.SinceExample)
+		m.Soon.expect(m.situation(at, SignalDelay), m.SinceExample)
+		m.Later.expect(m.situation(at, SignalDelay+startup), m.SinceExample)
 		m.SinceExample = 0
 	}
 }
@@ -86,15 +86,24 @@ func (m *Model) Flat() bool {
 	return math.Abs(m.Smooth[4].Value-m.Typical()) <= band*m.Typical()
 }
 
-const featureCount = 12
+// The features are a constant, the load over each window, the recent peak, and the patterns.
+const (
+	minuteFeature, fewMinutesFeature, dayFeature = 2, 3, 6
+	featureCount                                 = 12
+)
 
 // situation describes the present to the regression. Everything is a logarithm relative to the
 // present load, so what is learned at one level of load holds at another.
 type situation struct {
+	// Ahead is the seconds to look.
+	Ahead float64 `json:"ahead"`
 	// Offset is added to loads before the logarithm, so that moves near zero do not look enormous.
 	Offset   float64               `json:"offset"`
 	LogLoad  float64               `json:"logLoad"`
 	Features [featureCount]float64 `json:"features"`
+	// LogRecord is the week's peak, and Level classes the last minutes' load against the typical one.
+	LogRecord float64 `json:"logRecord"`
+	Level     int     `json:"level"`
 }
 
 // With no experience, expect the load to stay, leaning a little toward its recent average and peak.
@@ -106,7 +115,8 @@ func (m *Model) situation(at time.Time, ahead float64) situation {
 	ratio := func(a, b float64) float64 {
 		return online.Clamp(math.Log((a+offset)/(b+offset)), -largestLogRatio, largestLogRatio)
 	}
-	s := situation{Offset: offset, LogLoad: math.Log(m.Load + offset)}
+	s := situation{Ahead: ahead, Offset: offset, LogLoad: math.Log(m.Load + offset)}
+	s.LogRecord, s.Level = math.Log(m.Peak.Value()+offset), m.level()
 	s.Features[0] = 1
 	for i := range m.Smooth {
 		s.Features[1+i] = ratio(m.Smooth[i].Value, m.Load)
@@ -124,4 +134,25 @@ func (m *Model) situation(at time.Time, ahead float64) situation {
 		s.Features[11] = ratio(coming, m.Load)
 	}
 	return s
+}
+
+// The first idleLevels levels are for no load to speak of.
+const levelCount, idleLevels = 6, 3
+
+// level tells a long idle spell from shorter ones, and then rises with the load.
+func (m *Model) level() int {
+	typical := m.Typical()
+	switch idle := m.Load < 0.05*typical; {
+	case idle && m.RecentPeak < 0.1*typical:
+		return 0
+	case idle && m.RecentPeak < typical:
+		return 1
+	case idle:
+		return 2
+	case m.Level() < 0.7*typical:
+		return 3
+	case m.Level() < 1.6*typical:
+		return 4
+	}
+	return 5
 }

@@ -21,9 +21,11 @@ type horizon struct {
 	Centre online.Regression `json:"centre"`
 	Spread online.Regression `json:"spread"`
 	// Errors counts the errors in units of the predicted spread.
-	Errors      tail        `json:"errors"`
-	RecentError online.Mean `json:"recentError"`
-	UsualError  online.Mean `json:"usualError"`
+	Errors tail `json:"errors"`
+	// ErrorsByLevel counts them apart for each level of load: from idle, the peak is nothing or a leap.
+	ErrorsByLevel [levelCount]tail `json:"errorsByLevel"`
+	RecentError   online.Mean      `json:"recentError"`
+	UsualError    online.Mean      `json:"usualError"`
 	// LargestRise and LargestError fade slowly, and bound how far either is extrapolated.
 	LargestRise  float64      `json:"largestRise"`
 	LargestError float64      `json:"largestError"`
@@ -49,34 +51,52 @@ type prediction struct {
 }
 
 func (h *horizon) spreadFeatures(s *situation) [spreadFeatureCount]float64 {
-	const minuteAverage, dayAverage = 2, 6
 	return [...]float64{
 		1, h.RecentError.Value, h.UsualError.Value,
-		math.Abs(s.Features[minuteAverage]),
+		math.Abs(s.Features[minuteFeature]),
 		// Low load is noisier, in proportion, than high load.
-		s.Features[dayAverage] * h.UsualError.Value,
+		s.Features[dayFeature] * h.UsualError.Value,
 	}
 }
 
 func (h *horizon) predict(s *situation) Distribution {
+	// A record is seldom broken by much, unless the load is near it already.
+	furthest := func(centre float64) float64 {
+		return min(0.3+1.1*h.LargestError, max(s.LogRecord-centre, 0)+0.3)
+	}
+	if s.Level < idleLevels {
+		// No load says nothing of the next burst's size, so go by what has followed such spells before.
+		const idleSpread = 0.15
+		return Distribution{
+			offset: s.Offset, centre: s.LogLoad, spread: idleSpread, furthest: furthest(s.LogLoad),
+			errors: tails{all: &h.ErrorsByLevel[s.Level], level: &h.ErrorsByLevel[s.Level]},
+		}
+	}
 	const largestSpread = 1.5
 	features := h.spreadFeatures(s)
 	rise := online.Clamp(h.Centre.Predict(s.Features[:], featurePrior[:]), -1-h.LargestRise, 0.15+h.LargestRise)
+	// A climb unlike anything learned from is followed at its own pace.
+	if climb := -s.Features[fewMinutesFeature]; climb > 3.5*max(h.Centre.Variation(fewMinutesFeature), 0.02) {
+		const largestTrend = 0.5
+		pace := min(-s.Features[minuteFeature]/windows[1], climb/windows[2])
+		rise = max(rise, online.Clamp(pace*s.Ahead, 0, largestTrend))
+	}
 	least := max(leastSpread, 0.4*h.UsualError.Value)
+	centre := s.LogLoad + rise
 	return Distribution{
 		offset:   s.Offset,
-		centre:   s.LogLoad + rise,
+		centre:   centre,
 		spread:   online.Clamp(h.Spread.Predict(features[:], spreadPrior[:]), least, largestSpread),
-		errors:   &h.Errors,
-		furthest: 0.3 + 1.1*h.LargestError,
+		errors:   tails{all: &h.Errors, level: &h.ErrorsByLevel[s.Level]},
+		furthest: furthest(centre),
 	}
 }
 
-func (h *horizon) expect(s situation, ahead, covers float64) {
+func (h *horizon) expect(s situation, covers float64) {
 	d := h.predict(&s)
 	h.Open = append(h.Open, prediction{
 		Situation: s, SpreadFeatures: h.spreadFeatures(&s),
-		Centre: d.centre, Spread: d.spread, Remaining: ahead, Covers: covers,
+		Centre: d.centre, Spread: d.spread, Remaining: s.Ahead, Covers: covers,
 	})
 }
 
@@ -99,11 +119,16 @@ func (h *horizon) learn(p *prediction) {
 	miss := online.Clamp(math.Log(p.Peak+p.Situation.Offset)-p.Centre, -largestError, largestError)
 	keep := online.Fade(p.Covers, memoryHalfLife)
 
-	h.Centre.Add(p.Situation.Features[:], p.Centre+miss-p.Situation.LogLoad, 1, keep)
-	h.Spread.Add(p.SpreadFeatures[:], math.Abs(miss), 1, keep)
-	h.LargestRise = max(h.LargestRise*keep, p.Centre+miss-p.Situation.LogLoad)
+	level := min(max(p.Situation.Level, 0), levelCount-1)
+	h.ErrorsByLevel[level].add(miss/p.Spread, keep)
 	h.LargestError = max(h.LargestError*keep, miss)
+	if level < idleLevels {
+		return
+	}
+	h.Centre.Add(p.Situation.Features[:], p.Centre+miss-p.Situation.LogLoad, keep)
+	h.Spread.Add(p.SpreadFeatures[:], math.Abs(miss), keep)
 	h.Errors.add(miss/p.Spread, keep)
+	h.LargestRise = max(h.LargestRise*keep, p.Centre+miss-p.Situation.LogLoad)
 	h.RecentError.Add(math.Abs(miss), p.Covers, 10*online.Minute)
 	h.UsualError.Add(math.Abs(miss), p.Covers, 3*online.Hour)
 

@@ -94,8 +94,8 @@ func (m *Model) Need(load float64, unlimited bool) (least, wanted float64) {
 		// Growth is at most proportional, whatever a short history suggests.
 		peak += online.Clamp(m.ByLoad.Slope(0), 0, peak/seen) * (load - seen)
 	}
-	// Until a week has been seen, allow for a peak as far again above the usual as those seen so far.
-	unseen := max(0, 1-m.Peak.Sampled/week) * min(max(0, m.Peak.Value()-m.Usual.Value), peak/2)
+	// Until a week has been seen, allow for a higher peak, the more so the more use varies.
+	unseen := max(0, 1-m.Peak.Sampled/week) * max(0, m.Peak.Value()-m.Usual.Value) / 4
 	return peak * 1.03, peak*1.08 + unseen
 }
 

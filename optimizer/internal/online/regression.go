@@ -1,6 +1,8 @@
 package online
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 )
@@ -23,18 +25,27 @@ func (r *Regression) Predict(features, prior []float64) float64 {
 	return floats.Dot(r.Weights, features)
 }
 
+// Variation is the root mean square of one feature over the examples; zero before any.
+func (r *Regression) Variation(feature int) float64 {
+	n := len(r.Moment)
+	if feature >= n || len(r.Gram) != n*n || r.Count <= 0 {
+		return 0
+	}
+	return math.Sqrt(max(0, r.Gram[feature*n+feature]/r.Count))
+}
+
 // Add takes one example, after fading the earlier ones to the share keep.
-func (r *Regression) Add(features []float64, outcome, weight, keep float64) {
+func (r *Regression) Add(features []float64, outcome, keep float64) {
 	n := len(features)
 	if len(r.Gram) != n*n || len(r.Moment) != n {
 		*r = Regression{Gram: make([]float64, n*n), Moment: make([]float64, n)}
 	}
 	r.Count = r.Count*keep + 1
 	for i, x := range features {
-		r.Moment[i] = r.Moment[i]*keep + weight*x*outcome
+		r.Moment[i] = r.Moment[i]*keep + x*outcome
 		row := r.Gram[i*n : (i+1)*n]
 		for j := i; j < n; j++ {
-			row[j] = row[j]*keep + weight*x*features[j]
+			row[j] = row[j]*keep + x*features[j]
 		}
 	}
 }
