@@ -27,6 +27,8 @@ const (
 	quickStarts = 6
 	// A thorough search ends after this many random jumps in a row have found nothing cheaper.
 	fruitlessJumps = 30
+	// scanStride makes each step of a scan about a third.
+	scanStride = 10
 	// leastGain is the saving that earns another sweep.
 	leastGain = 0.002
 )
@@ -83,7 +85,13 @@ func Find(ctx context.Context, w *sim.World, peer Peer, effort Effort) (Tuned, e
 			s.jump(ctx)
 			s.descend(ctx, []int{6, 3, 2, 1})
 		}
-	} else {
+	}
+	if before := s.bestCost; s.space.axes[0].uneven {
+		if s.scan(ctx); s.bestCost < before {
+			s.descend(ctx, []int{2, 1})
+		}
+	}
+	if !s.found() {
 		s.best = s.nearest
 	}
 	if s.err != nil {
@@ -114,6 +122,22 @@ func (s *search) descend(ctx context.Context, strides []int) {
 				}
 			}
 		}
+	}
+}
+
+// scan tries the whole length of a knob along which cost and risk rise and fall more than once.
+func (s *search) scan(ctx context.Context) {
+	p, knob := s.nearest, &s.space.axes[0]
+	if s.found() {
+		p = s.best
+	}
+	p[0] = knob.nearest(s.space.base.Threshold)
+	s.try(ctx, p)
+	for p[0] = len(knob.values) - 1; p[0] >= 0; p[0] -= scanStride {
+		s.try(ctx, p)
+	}
+	if s.found() {
+		s.turnKnob(ctx, s.best)
 	}
 }
 

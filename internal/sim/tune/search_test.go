@@ -87,6 +87,24 @@ func TestTunedPeersKeepTheSLOWithExactMemoryForLessThanTheUsualManifest(t *testi
 	}
 }
 
+func TestATunedQueueLengthIsNoDearerThanAnyOtherThatKeepsTheSLO(t *testing.T) {
+	w := shortWorld(t, sim.Worker(), func(c *sim.Case) { c.SLO.Target, c.MaxReplicas = 30*time.Second, 30 })
+	_, found := find(t, w, TargetOnly)
+	kept := 0
+	for _, length := range []float64{1, 2, 5, 10, 30, 100} {
+		s := UsualKEDA(&w.Case)
+		s.Threshold = length
+		if result := play(t, w, s); result.KeptSLO {
+			if kept++; !found.KeptSLO || found.Cost > 1.03*result.Cost {
+				t.Errorf("the search found %s at %v, but %v messages cost %v", found.Settings, found.Cost, length, result.Cost)
+			}
+		}
+	}
+	if kept == 0 {
+		t.Error("no length kept the SLO")
+	}
+}
+
 func TestAnSLOThatNothingKeepsStillGivesASetting(t *testing.T) {
 	w := shortWorld(t, sim.SingleThreaded(), func(c *sim.Case) { c.SLO.Target, c.MaxReplicas = time.Millisecond, 10 })
 	if _, result := find(t, w, HPA); result.KeptSLO || result.Cost == 0 || result.OOMKills > 0 {

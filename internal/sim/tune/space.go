@@ -20,6 +20,8 @@ type axis struct {
 	set    func(*Setting, float64)
 	// openLow and openHigh say that the values stop where the search does, not where the peer does.
 	openLow, openHigh bool
+	// uneven marks a queue length: some make the replicas swing, which costs more than a shorter one.
+	uneven bool
 }
 
 // space is what may be tuned. Its first axis is the knob: the higher, the cheaper and the riskier.
@@ -82,7 +84,9 @@ func spaceOf(peer Peer, c *sim.Case) space {
 	worker := c.Service.IsWorker()
 	switch {
 	case peer == TargetOnly && worker:
-		return space{UsualKEDA(c), []axis{queueAxis(c)}}
+		usual, lengths := UsualKEDA(c), queueAxis(c)
+		lengths.values[lengths.nearest(usual.Threshold)] = usual.Threshold
+		return space{usual, []axis{lengths}}
 	case peer == TargetOnly:
 		return space{UsualHPA(c), []axis{targetAxis(setTarget)}}
 	case peer == Fixed:
@@ -129,7 +133,8 @@ func targetAxis(set func(*Setting, float64)) axis {
 // queueAxis runs from far under one message a pod to what a pod of all its threads clears in five delays.
 func queueAxis(c *sim.Case) axis {
 	most := max(5*c.SLO.Target.Seconds()*rateAt(c, float64(c.Service.Threads)), 100)
-	return axis{name: "queue length", values: geometric(0.05, most, knobStep*knobStep, 0.01), starts: []float64{10}, openLow: true, openHigh: true,
+	return axis{name: "queue length", values: geometric(0.05, most, knobStep*knobStep, 0.01), starts: []float64{10},
+		openLow: true, openHigh: true, uneven: true,
 		set: func(s *Setting, v float64) { s.Threshold = v }}
 }
 
