@@ -28,6 +28,8 @@ type demand struct {
 
 	// tolerable is the least capacity that may stay, and wanted the least that a change must give.
 	tolerable, wanted float64
+	// tolerable is the larger of what the present load needs, and what the forecast does.
+	pressing, foreseen float64
 	// later is the least capacity to be within reach by the time that a new pod is ready.
 	later float64
 	// leastCores is the smallest useful main container, however many pods there are.
@@ -105,6 +107,7 @@ func (p *pass) assess() {
 	if p.queue.backlog.value > 0 {
 		p.needDrain(main)
 	}
+	d.pressing, d.tolerable = d.tolerable, max(d.tolerable, d.foreseen)
 	d.wanted = max(d.wanted, d.tolerable)
 	if p.Skew.exceeds(1.5) {
 		d.leastCores = max(d.leastCores, p.Skew.Busiest.Value/followerUtilisation)
@@ -143,7 +146,7 @@ func (p *pass) needForecast() {
 	if p.main().rules.CPU != changeLive {
 		next, d.risk.soon.price = &d.risk.later, 0
 	}
-	d.tolerable = max(d.tolerable, next.capacityAt(min(2*riskiest, 0.5)))
+	d.foreseen = next.capacityAt(min(2*riskiest, 0.5))
 	d.wanted = max(d.wanted, next.capacityAt(riskiest))
 	d.later = d.risk.later.capacityAt(riskiest)
 	if !p.idle() {

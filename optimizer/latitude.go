@@ -125,10 +125,10 @@ func (p *pass) whileStrained() Limitation {
 // whileCoolingDown lets the signals show the last change before the next. The second half of a
 // two-step move does not wait.
 func (p *pass) whileCoolingDown() Limitation {
-	afterRaise, afterLowering := max(2*online.Minute, 1.5*p.startup()), 30.0
+	afterRaise, afterLowering := max(1.25*online.Minute, 1.1*p.startup()), 30.0
 	afterRaise *= 1 - 0.75*p.boldness()
 	if p.Load.Evidence < online.Hour {
-		afterRaise, afterLowering = 5*online.Minute, 3*online.Minute
+		afterRaise, afterLowering = max(afterRaise, 3*online.Minute), 3*online.Minute
 	}
 	if !p.moving() && (p.since(p.Track.Raised) < afterRaise || p.since(p.Track.Lowered) < afterLowering) {
 		return coolingDown

@@ -36,7 +36,8 @@ func (p *pass) limitation(result plan) Limitation {
 		return skewed
 	case p.Breach.Incurable:
 		return notCPUBound
-	case !result.short:
+	case !result.short, float64(target.replicas)*target.load >= p.demand.pressing && p.mainCores(target.sizes) >= p.demand.leastCores && !target.tooSmall:
+		// A bound that only a forecast reaches is no cause for alarm yet.
 		return Limitation{}
 	case p.quotaReplicas(target.sizes) <= target.replicas:
 		return quotaReached
