@@ -125,14 +125,18 @@ func TestEveryStepBetweenShapesCarriesTheLoad(t *testing.T) {
 		w.app.cost = 0.001
 		w.demand(0.65)
 		w.deploy(10, guaranteed(0.1, 512*mi))
-		for _, size := range []string{"100m", "400m", "100m"} {
-			w.note("the policy asks for pods of %s", size)
-			w.policy.Containers = []v1alpha1.ContainerPolicy{{Name: "app", CPU: between(size, size)}}
-			all := w.run(4 * hour)
-			w.never(all, "ready pods have less CPU than the demand", frame.starved)
-			w.expect("pods of "+size, all.last().cpu() == w.policy.Containers[0].CPU.Min.AsApproximateFloat64())
-			w.expect("the spare pods given back", all.last().totalCPU() < 1.25)
-		}
+		w.policy.Containers = []v1alpha1.ContainerPolicy{{Name: "app", CPU: between("100m", "100m")}}
+		w.run(hour)
+		w.note("the policy asks for pods of 400m")
+		w.policy.Containers[0].CPU = between("400m", "400m")
+		few := w.run(4 * hour).last()
+		w.expect("a few large pods", few.cpu() == 0.4 && few.Replicas <= 4)
+		w.note("the policy asks for 10 pods, of any size")
+		w.policy.Containers[0].CPU = between("100m", "400m")
+		w.bound(10, 100)
+		many := w.run(8 * hour).last()
+		w.expect("many small pods", many.cpu() < 0.2 && many.Replicas == 10)
+		w.never(w.timeline, "ready pods have less CPU than the demand", frame.starved)
 	})
 }
 

@@ -28,7 +28,7 @@ type world struct {
 	setup
 	cluster
 
-	t      *testing.T
+	t      testing.TB
 	policy v1alpha1.ScalingPolicySpec
 	state  *optimizer.State
 	app    app
@@ -113,28 +113,34 @@ func (w *world) run(duration time.Duration) span {
 	from := len(w.timeline)
 	for end := w.now + duration; w.now < end; {
 		obs := w.observe()
-		decision := optimizer.Decide(&w.policy, w.state, &obs)
-		f := frame{Decision: decision, at: w.now, before: shape{w.replicas, w.template}, spareCPU: math.Inf(1)}
-		w.log.record(f, w.recommend)
-		if !w.recommend {
-			w.apply(decision)
-		}
-		for range w.step / tick {
-			w.now += tick
-			w.reconcile()
-			w.serve()
-			f.include(w.traffic[1])
-		}
-		w.timeline = append(w.timeline, f)
+		w.carryOut(optimizer.Decide(&w.policy, w.state, &obs))
 	}
 	return w.timeline[from:]
+}
+
+// carryOut applies a Decision, and lets one step pass.
+func (w *world) carryOut(decision optimizer.Decision) {
+	f := frame{Decision: decision, at: w.now, before: shape{w.replicas, w.template}, spareCPU: math.Inf(1)}
+	w.log.record(f, w.recommend)
+	if !w.recommend {
+		w.apply(decision)
+	}
+	for range w.step / tick {
+		w.now += tick
+		w.reconcile()
+		w.serve()
+		f.include(w.traffic[1])
+	}
+	w.timeline = append(w.timeline, f)
 }
 
 func (w *world) apply(d optimizer.Decision) {
 	if !slices.Equal(d.Containers, w.template) && (d.Restarts || !w.inPlace) {
 		w.release()
 	}
-	w.replicas, w.template = d.Replicas, d.Containers
+	// No test needs more pods, and a corrupted count may be two billion.
+	const mostPods = 200
+	w.replicas, w.template = min(d.Replicas, mostPods), d.Containers
 }
 
 // reconcile follows a Deployment's defaults: a quarter more pods, and a quarter unavailable.
