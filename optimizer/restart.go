@@ -90,7 +90,7 @@ func (p *pass) cheapestOverTime(pods []pod, urgent bool, saving float64) pod {
 
 // leastSaving is the share of cost that a restart must save. It is higher while the history is short.
 func (p *pass) leastSaving() float64 {
-	return 0.03 + 0.2*max(0, 1-p.Load.Evidence/(12*online.Hour))
+	return 0.03 + p.settledSurcharge() + 0.2*max(0, 1-p.Load.Evidence/(12*online.Hour))
 }
 
 // longRunCost is the mean hourly cost of a pod over the recent history, with a heavy surcharge if
@@ -136,7 +136,7 @@ func (p *pass) birthSize(step []Container) []Container {
 	if len(step) == 0 || p.main().rules.CPU != changeLive {
 		return step
 	}
-	if p.demand.modelled && p.Load.Evidence >= online.Hour && p.since(p.Track.BirthReviewed) >= online.Hour {
+	if p.demand.modelled && p.Load.Evidence >= online.Hour && p.since(p.Track.BirthReviewed) >= online.Hour && p.settledSurcharge() == 0 {
 		how := sizing{lower: true, restarts: true}
 		kept := pod{sizes: step, load: p.podLoad(step)}
 		largest := p.main().cpuBounds.clamp(min(p.Cores.Trusted(), p.preferredCores()))

@@ -11,11 +11,11 @@ import (
 const (
 	// aim is the share of the budget to spend. Misses come in bursts, so aiming at all of it would
 	// overspend half the time.
-	aim = 0.65
+	aim = 0.78
 	// The price of a bad minute, in minutes of the workload's usual cost, for a budget of 1 %.
-	startPrice, leastPrice, mostPrice = 25.0, 2.0, 2000.0
+	startPrice, leastPrice, mostPrice = 10.0, 0.2, 800.0
 	// stiffness is the overspend, in days of budget, that multiplies the price by e.
-	stiffness = 0.8
+	stiffness = 0.7
 )
 
 // Verdict is how the objectives stand at one moment.
@@ -37,6 +37,8 @@ type Account struct {
 	// Recent is the same over about a minute.
 	Recent   online.Mean `json:"recent"`
 	Breached bool        `json:"breached,omitempty"`
+	// Curable is the share of time missed for want of capacity, over about a week.
+	Curable online.Mean `json:"curable"`
 	// Pressure is the logarithm of the price of risk over its starting value.
 	Pressure float64 `json:"pressure"`
 }
@@ -54,20 +56,28 @@ func (a *Account) Record(verdict Verdict, elapsed, allowed float64) {
 	if verdict == Incurable {
 		return
 	}
-	overspend := (1 - kept - 0.8*allowed) * elapsed / (allowed * online.Day)
-	a.Pressure = online.Clamp(a.Pressure+overspend/0.8, math.Log(0.5/startPrice), math.Log(mostPrice/startPrice))
+	a.Curable.Add(1-kept, elapsed, 7*online.Day)
+	overspend := (1 - kept - aim*allowed) * elapsed / (allowed * online.Day)
+	a.Pressure = online.Clamp(a.Pressure+overspend/stiffness, math.Log(leastPrice/startPrice), math.Log(mostPrice/startPrice))
 }
 
 // RiskPrice is what a missed minute is worth, in minutes of the workload's usual cost.
 func (a *Account) RiskPrice(allowed float64) float64 {
-	return 0.4 * startPrice * math.Exp(a.Pressure) * 0.01 / allowed
+	// Pressure holds the rate of misses to the aim. This pays back what was overspent on the way there.
+	debt := online.Clamp(6*(spent(a.Curable.Value, a.Curable.Weight, allowed)-aim), 0, 1.5)
+	return startPrice * math.Exp(a.Pressure+debt) * 0.01 / allowed
 }
 
-// Overspent reports whether more has been missed than allowed. A young account has a day's budget,
-// so that its first bad minute does not spend it all.
-func (a *Account) Overspent(allowed float64) bool {
+// spent is the share of the budget used. A young account has a day's budget, so that its first bad
+// minute does not spend it all.
+func spent(missed, weight, allowed float64) float64 {
 	const dayOfWindow = 1.0 / 7
-	return (1-a.Kept.Value)*a.Kept.Weight > allowed*max(a.Kept.Weight, dayOfWindow)
+	return missed * weight / (allowed * max(weight, dayOfWindow))
+}
+
+// Overspent reports whether more has been missed than allowed.
+func (a *Account) Overspent(allowed float64) bool {
+	return spent(1-a.Kept.Value, a.Kept.Weight, allowed) > 1
 }
 
 // Unspent grows from 0 toward 1 over about three days in which little of the budget is used.

@@ -26,6 +26,8 @@ type Model struct {
 	// Soon looks as far ahead as a resize takes, and Later as far as a new pod takes.
 	Soon  horizon `json:"soon"`
 	Later horizon `json:"later"`
+	// FlatFor is for how long the load has stayed at its daily average.
+	FlatFor float64 `json:"flatFor"`
 	// SinceExample is the time since the horizons were last given an example to learn from.
 	SinceExample float64 `json:"sinceExample"`
 }
@@ -44,6 +46,9 @@ func (m *Model) Observe(at time.Time, elapsed, load, startup float64) {
 	}
 	m.RecentPeak = load + max(0, m.RecentPeak-load)*online.Fade(elapsed, 10*online.Minute)
 	m.Peak.Add(load, elapsed)
+	if m.FlatFor += elapsed; !m.Flat() {
+		m.FlatFor = 0
+	}
 	m.Patterns.observe(at, elapsed, load, m.Smooth[4].Value)
 	m.Soon.observe(elapsed, load)
 	m.Later.observe(elapsed, load)

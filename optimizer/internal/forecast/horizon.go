@@ -72,9 +72,10 @@ func (h *horizon) predict(s *situation) Distribution {
 			errors: tails{all: &h.ErrorsByLevel[s.Level], level: &h.ErrorsByLevel[s.Level]},
 		}
 	}
-	const largestSpread = 1.5
+	const largestSpread, recordStep = 1.5, 0.08
 	features := h.spreadFeatures(s)
 	rise := online.Clamp(h.Centre.Predict(s.Features[:], featurePrior[:]), -1-h.LargestRise, 0.15+h.LargestRise)
+	rise = min(rise, s.LogRecord+recordStep-s.LogLoad)
 	// A climb unlike anything learned from is followed at its own pace.
 	if climb := -s.Features[fewMinutesFeature]; climb > 3.5*max(h.Centre.Variation(fewMinutesFeature), 0.02) {
 		const largestTrend = 0.5
@@ -125,12 +126,15 @@ func (h *horizon) learn(p *prediction) {
 	if level < idleLevels {
 		return
 	}
-	h.Centre.Add(p.Situation.Features[:], p.Centre+miss-p.Situation.LogLoad, keep)
-	h.Spread.Add(p.SpreadFeatures[:], math.Abs(miss), keep)
+	// One step in the load must not bend the fit to whatever noise came before it. The tail gets it whole.
+	const mostSpreads = 6
+	bounded := online.Clamp(miss, -mostSpreads*p.Spread, mostSpreads*p.Spread)
+	h.Centre.Add(p.Situation.Features[:], p.Centre+bounded-p.Situation.LogLoad, keep)
+	h.Spread.Add(p.SpreadFeatures[:], math.Abs(bounded), keep)
 	h.Errors.add(miss/p.Spread, keep)
 	h.LargestRise = max(h.LargestRise*keep, p.Centre+miss-p.Situation.LogLoad)
 	h.RecentError.Add(math.Abs(miss), p.Covers, 10*online.Minute)
-	h.UsualError.Add(math.Abs(miss), p.Covers, 3*online.Hour)
+	h.UsualError.Add(math.Abs(bounded), p.Covers, 3*online.Hour)
 
 	if h.SinceFit++; h.SinceFit >= examplesPerFit {
 		h.Centre.Fit(featurePrior[:], priorExamples)
