@@ -55,7 +55,7 @@ func (p *pass) resizePrice(from, to float64) float64 {
 	if home := p.Track.BirthCores; home > 0 && math.Abs(math.Log(to/home)) < math.Abs(math.Log(from/home))-0.25 {
 		scarcity = min(scarcity*0.2, 0.05)
 	}
-	return 0.03 + scarcity + p.calmSurcharge()
+	return 0.02 + scarcity + p.calmSurcharge()
 }
 
 // calmSurcharge keeps flat load quiet: what is left to gain there is mostly noise.

@@ -130,7 +130,8 @@ func (p *pass) needForecast() {
 
 	switch {
 	case p.policy.hasLatencySLO():
-		d.risk.doubt = p.latencyDoubt()
+		// Lasting misses may mean that the model is wrong and not the forecast, so they widen the doubt too.
+		d.risk.doubt = p.latencyDoubt() * (1 + max(0, p.Budget.Pressure)/2)
 		d.tolerable = d.load.value
 	case p.consumes():
 		d.risk.soon.slack, d.risk.later.slack = p.queueSlack(0), p.queueSlack(p.startup())

@@ -204,7 +204,7 @@ func (p *pass) learnMemory() {
 		c := &p.containers[i]
 		model := &c.state.Memory
 		// The days between a job's runs count too, or a week's peak would take years to see.
-		if c.memory.count > 0 || p.obs.Rules.Batch && model.Sampled() > 0 {
+		if c.memory.count > 0 || (p.obs.Rules.Batch || p.obs.Replicas == 0 && p.Track.Parked) && model.Sampled() > 0 {
 			model.Observe(c.memory.highest, p.elapsed)
 		}
 		if c.memory.count > 0 && !c.lagging && c.size.Limit.Memory > 0 {

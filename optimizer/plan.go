@@ -184,6 +184,9 @@ func (p *pass) preferredCores() float64 {
 	if most := p.main().cpuBounds.high; !math.IsInf(most, 1) {
 		return most
 	}
+	if node := p.obs.Rules.PodMaxRequest.plausible().CPU; node > 0 {
+		return online.Clamp(node/2, 1, 8)
+	}
 	return 4
 }
 

@@ -144,7 +144,8 @@ func (p *pass) buildPod(how sizing, sizes []Container) pod {
 			p.sizeCPU(&built, i, wanted, how)
 		}
 		if how.permits(c.rules.Memory) {
-			p.sizeMemory(&built, i, carried, how)
+			// In a surge a pod takes on more than it can serve in time.
+			p.sizeMemory(&built, i, 1.15*carried, how)
 		}
 	}
 	built.fits = p.fitPod(sizes)

@@ -80,9 +80,9 @@ func (p *pass) grantedSizes() map[string]Resources {
 func (p *pass) likelyGranted() float64 {
 	main, hazard := p.main(), p.Room.hazard()
 	present := p.realCores(main)
-	largest := present + max(0.1*present, 0.3/hazard/float64(max(p.ready, 1)))
+	largest := present + max(0.1*present, 0.2/hazard/float64(max(p.ready, 1)))
 	if born := signalOf(&main.rules.TemplateCPU).value; born > 0 && p.policy.managesReplicas {
-		largest = min(largest, max(born+0.1/hazard, present))
+		largest = min(largest, max(born+0.06/hazard, present))
 	}
 	return largest
 }

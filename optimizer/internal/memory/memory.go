@@ -91,8 +91,8 @@ func (m *Model) Need(load float64, unlimited bool) (least, wanted float64) {
 		load = 1.3 * max(load, seen)
 	}
 	if load > seen && seen > 0 {
-		// Growth is at most proportional, whatever a short history suggests.
-		peak += online.Clamp(m.ByLoad.Slope(0), 0, peak/seen) * (load - seen)
+		// Until load has varied, a quarter of use is taken to follow it; at most, all of it does.
+		peak += online.Clamp(m.ByLoad.Slope(0.25*peak/seen), 0, peak/seen) * (load - seen)
 	}
 	// Until a week has been seen, allow for a higher peak, the more so the more use varies.
 	unseen := max(0, 1-m.Peak.Sampled/week) * max(0, m.Peak.Value()-m.Usual.Value) / 4
