@@ -55,6 +55,7 @@ func (p *pass) plan() plan {
 	}
 	// A wrong signal must not buy a fleet at a stroke.
 	result.step.replicas = int32(min(int64(result.step.replicas), max(4*int64(p.latitude.replicas), int64(p.latitude.replicas)+8)))
+	result.step.replicas = p.replicasWhileGrowing(result.step)
 	return result
 }
 

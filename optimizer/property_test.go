@@ -139,7 +139,7 @@ func flaw(w *world, obs *optimizer.Observation, d optimizer.Decision) string {
 		return "it is not complete"
 	case bounds == nil && d.Replicas != obs.Replicas:
 		return "replicas are written"
-	case bounds != nil && d.Reason != v1alpha1.ReasonScaledToZero && (d.Replicas < *bounds.Min || d.Replicas > bounds.Max):
+	case bounds != nil && d.Reason != v1alpha1.ReasonScaledToZero && (d.Replicas < *bounds.Min || d.Replicas > max(bounds.Max, obs.Replicas) || d.Replicas > bounds.Max && d.Goal.Replicas > bounds.Max):
 		return "replicas are out of bounds"
 	}
 	for i, c := range d.Containers {

@@ -74,6 +74,22 @@ func (p *pass) safeStep(target shape) shape {
 	return grown
 }
 
+// replicasWhileGrowing lets a count stay above a lowered replicas.max until the pods that remain have
+// grown to carry the load: 10×100m cut to 4×400m at a stroke is 4×100m for a time. It gives up if a
+// node refuses the growth, since the surplus may be what takes the room.
+func (p *pass) replicasWhileGrowing(step shape) int32 {
+	const patience = 15 * online.Minute
+	surplus := p.policy.managesReplicas && p.obs.Replicas > p.policy.maxReplicas
+	if waited := p.lasting(&p.Track.SurplusSince, surplus); !surplus || waited >= patience || p.held > 0 {
+		return step.replicas
+	}
+	real := p.realSizes()
+	if p.mainCores(real) > p.mainCores(step.sizes)-millicore/2 || float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable {
+		return step.replicas
+	}
+	return max(step.replicas, min(p.obs.Replicas, p.quotaReplicas(step.sizes)-max(p.obs.Rules.Quota.SurgePods, 0)))
+}
+
 // restarts reports whether moving to sizes restarts the pods.
 func (p *pass) restarts(sizes []Container) bool {
 	for i := range sizes {

@@ -35,6 +35,8 @@ type track struct {
 	NewestReady time.Time   `json:"newestReady,omitzero"`
 
 	LaggingSince moment `json:"laggingSince,omitempty"`
+	// SurplusSince is when the count was first seen above the policy's maximum.
+	SurplusSince moment `json:"surplusSince,omitempty"`
 	// FailingFrom is the replica count when pods began to fail.
 	FailingFrom int32 `json:"failingFrom,omitempty"`
 	// Parked says that the policy itself allowed the present count of zero.
