@@ -39,7 +39,9 @@ type demand struct {
 	// peakPerPod is the most load that any one pod is likely to get.
 	peakPerPod float64
 
-	risk risk
+	// latencyAim is the seconds of latency that capacity is planned for.
+	latencyAim float64
+	risk       risk
 }
 
 // risk prices the chance that the coming peak passes what the pods can carry.
@@ -91,7 +93,7 @@ func (p *pass) assess() {
 		return
 	}
 	d, main := &p.demand, p.main()
-	d.risk.doubt = 0.02
+	d.risk.doubt, d.latencyAim = 0.02, p.findLatencyAim()
 	if p.Load.Unit == unitCores {
 		main.state.CPU.PerLoad = 1
 	}
@@ -181,8 +183,17 @@ func (p *pass) latencyDoubt() float64 {
 	return online.Clamp(0.5*math.Log(atTarget/below), 0.015, 0.15)
 }
 
-func (p *pass) latencyAim() float64 {
-	return p.policy.latency.Target * math.Exp(-(1-1*p.Budget.Unspent())*p.Load.Latency.Noise())
+// findLatencyAim is the latency that capacity is planned for: under the target by the noise in it,
+// and by less or more as the budget goes unspent or overspent.
+func (p *pass) findLatencyAim() float64 {
+	deviations := 1 - p.Budget.Unspent() + 0.3*max(0, p.Budget.Pressure)
+	margin := deviations * p.Load.Latency.Noise()
+	if p.Load.Unit == unitRequests {
+		// A percentile rests on the few requests beyond it, and scatters however idle the pods are.
+		beyond := p.Load.Forecast.Hourly() * online.Minute * (1 - p.policy.latency.Percentile)
+		margin += min(0.6, 0.8/math.Sqrt(beyond)) * (1 - p.Budget.Unspent())
+	}
+	return p.policy.latency.Target * math.Exp(-margin)
 }
 
 // needMeasuredCPU stands in for a load signal that has failed: CPU in use still says when to grow.

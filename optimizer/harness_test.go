@@ -183,7 +183,9 @@ func (l *transcript) add(at time.Duration, text string) {
 	l.lines = append(l.lines, clock(at)+"  "+text)
 }
 
-func (w *world) note(format string, args ...any) { w.log.add(w.now, "-- "+fmt.Sprintf(format, args...)) }
+func (w *world) note(format string, args ...any) {
+	w.log.add(w.now, "-- "+fmt.Sprintf(format, args...))
+}
 
 func (l *transcript) record(f frame, recommend bool) {
 	if recommend {

@@ -44,7 +44,7 @@ func (p *pass) mainLoad(cores float64) (load float64, tooSmall bool) {
 	podRate := math.Inf(1)
 	switch {
 	case p.policy.hasLatencySLO():
-		utilisation, ok = p.Load.Latency.Utilisation(p.policy.latency, p.queueingPod(cores), p.latencyAim())
+		utilisation, ok = p.Load.Latency.Utilisation(p.policy.latency, p.queueingPod(cores), p.demand.latencyAim)
 	case p.consumes():
 		utilisation, podRate = consumerUtilisation, p.podDrain()
 		if p.Queue.PodCores > 0 {

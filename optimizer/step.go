@@ -74,9 +74,9 @@ func (p *pass) safeStep(target shape) shape {
 	return grown
 }
 
-// replicasWhileGrowing lets a count stay above a lowered replicas.max until the pods that remain have
-// grown to carry the load: 10×100m cut to 4×400m at a stroke is 4×100m for a time. It gives up if a
-// node refuses the growth, since the surplus may be what takes the room.
+// replicasWhileGrowing orders the two halves of bounds that lower replicas.max and raise cpu.min at
+// once: 10×100m cut to 4×400m at a stroke is 4×100m for a time. It gives up if a node refuses the
+// growth, since the surplus may be what takes the room.
 func (p *pass) replicasWhileGrowing(step shape) int32 {
 	const patience = 15 * online.Minute
 	surplus := p.policy.managesReplicas && p.obs.Replicas > p.policy.maxReplicas
@@ -84,7 +84,7 @@ func (p *pass) replicasWhileGrowing(step shape) int32 {
 		return step.replicas
 	}
 	real := p.realSizes()
-	if p.mainCores(real) > p.mainCores(step.sizes)-millicore/2 || float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable {
+	if p.mainCores(real) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable {
 		return step.replicas
 	}
 	return max(step.replicas, min(p.obs.Replicas, p.quotaReplicas(step.sizes)-max(p.obs.Rules.Quota.SurgePods, 0)))

@@ -75,6 +75,9 @@ func (m *Model) Predict(at time.Time, startup float64) Forecast {
 // Level is the load over about the last minute.
 func (m *Model) Level() float64 { return m.Smooth[1].Value }
 
+// Hourly is the load over about the last hour.
+func (m *Model) Hourly() float64 { return m.Smooth[4].Value }
+
 // Typical is the load over about the last day.
 func (m *Model) Typical() float64 { return m.Smooth[5].Value }
 
