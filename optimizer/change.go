@@ -11,7 +11,7 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 	model := &p.Load.Forecast
 	least := 0.0
 	if youth := p.youth(); youth > 0 {
-		least = model.RecentPeak * (1 + 0.5*youth)
+		least = (model.RecentPeak + model.Level()) / 2 * (1 + 0.5*youth)
 	}
 	switch {
 	case p.Report.Ignored:

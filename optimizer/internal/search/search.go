@@ -32,7 +32,7 @@ type Problem struct {
 	Risk  Risk
 	// Replicas is the present count, of which Ready serve already and Stuck are not expected to.
 	Replicas, Ready, Stuck int32
-	// ScalePrice is charged for any other count, and ChurnShare of a pod's price for each pod removed.
+	// ScalePrice is the least charged for a change with another count, and ChurnShare of a pod's price for each pod removed.
 	ScalePrice, ChurnShare float64
 }
 
@@ -69,7 +69,7 @@ func (p *Problem) Evaluate(size int, replicas int32) Choice {
 	risk := p.Risk.Soon(float64(min(replicas, p.Ready))*s.LoadSoon) + p.Risk.Later(p.serving(replicas)*s.LoadLater)
 	score := float64(replicas)*s.Price + s.ChangePrice + risk
 	if replicas != p.Replicas {
-		score += p.ScalePrice + p.ChurnShare*s.Price*float64(max(0, p.Replicas-replicas))
+		score += max(0, p.ScalePrice-s.ChangePrice) + p.ChurnShare*s.Price*float64(max(0, p.Replicas-replicas))
 	}
 	return Choice{Size: size, Replicas: replicas, Shortfall: p.shortfall(s, replicas), Score: score, Risk: risk}
 }
