@@ -18,7 +18,7 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 		// No step is being taken, so what matters is where they would end.
 	case p.consumes() && !p.Queue.Proved:
 		// Consumers may be held back by something other than CPU, which only a backlog reveals.
-		least = max(least, 0.6*present)
+		least = max(least, present*min(0.6, 1-1/float64(p.latitude.replicas)))
 	default:
 		least = max(least, 0.4*present*(1-p.boldness()))
 	}
@@ -73,10 +73,24 @@ func (p *pass) calmSurcharge() float64 {
 
 // settledSurcharge ends the search for small gains once the load has been flat for well over a day.
 func (p *pass) settledSurcharge() float64 {
-	if p.Load.Forecast.FlatFor < 1.5*online.Day {
+	if p.Load.Forecast.FlatFor < 1.5*online.Day || p.holdsIdleMemory() {
 		return 0
 	}
 	return 0.2
+}
+
+// holdsIdleMemory reports whether memory that may be given back makes up a tenth of a pod's price.
+// It falls in steps, of which no one may be a large gain.
+func (p *pass) holdsIdleMemory() bool {
+	idle := 0.0
+	for i := range p.containers {
+		if c := &p.containers[i]; c.rules.Memory != ChangeNever && p.mayLowerMemory(c) {
+			_, wanted, _ := p.memoryNeed(c, 0)
+			wanted = max(wanted, c.memoryBounds.low, leastMemory, float64(c.rules.MemoryFloor))
+			idle += max(0, float64(c.size.Request.Memory)-wanted)
+		}
+	}
+	return idle > 0 && p.policy.price.of(Resources{Memory: int64(idle)}) > 0.1*p.podPrice(p.askedSizes())
 }
 
 // churnShare is the part of a pod's price that removing it does not save: if it is needed again

@@ -114,6 +114,10 @@ func (p *pass) assess() {
 	if p.Skew.exceeds(1.5) {
 		d.leastCores = max(d.leastCores, p.Skew.Busiest.Value/followerUtilisation)
 	}
+	if p.queue.hotBacklog > 0 {
+		// The consumer of a hot partition uses all that it is given, and every other pod gets the same.
+		d.leastCores = min(d.leastCores, p.preferredCores())
+	}
 	d.leastCores = p.Cores.Usable(d.leastCores)
 	d.peakPerPod = 1.25 * max(p.Load.Forecast.Peak.Value(), d.wanted) / float64(max(p.policy.minReplicas, 1))
 	p.latitude = p.findLatitude()
@@ -137,7 +141,7 @@ func (p *pass) needForecast() {
 		d.tolerable = d.load.value
 	case p.consumes():
 		d.risk.soon.slack, d.risk.later.slack = p.queueSlack(0), p.queueSlack(p.startup())
-		d.wanted = p.arrivalShare() * max(model.Level(), 0.9*d.load.value)
+		d.wanted = p.arrivalShare() * max(model.Level(), 0.5*d.load.value)
 	default:
 		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / safeUtilisation
 		d.tolerable = d.wanted / tolerance
@@ -172,6 +176,10 @@ func (p *pass) recordDemand(riskiest float64) {
 	}
 	// A backlog used as a buffer takes up some of what rounding to whole pods would waste.
 	softness = max(softness, 0.15*p.boldness()*best)
+	if p.Load.Evidence < 30*online.Minute {
+		// The first forecasts are mostly doubt, and would pass for the week's peak.
+		p.Load.History = forecast.History{}
+	}
 	p.Load.History.Add(best, softness, p.elapsed)
 }
 

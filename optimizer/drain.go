@@ -16,11 +16,11 @@ func (p *pass) boldness() float64 {
 }
 
 // arrivalShare is the share of the arrivals that a new shape must be able to drain.
-func (p *pass) arrivalShare() float64 { return 1 - 0.15*p.boldness() }
+func (p *pass) arrivalShare() float64 { return 1 - 0.05*p.boldness() }
 
 // usableDelay is the seconds of waiting that plans may count on.
 func (p *pass) usableDelay() float64 {
-	return p.policy.queueDelay * (0.5 + 0.3*p.boldness())
+	return p.policy.queueDelay * (0.5 + 0.42*p.boldness())
 }
 
 // queueSlack is the overload, as a multiple of capacity, that the delay absorbs until more capacity
@@ -65,7 +65,7 @@ func (p *pass) needDrainAt(present, perMessage float64) {
 	backlog := (p.queue.backlog.value - p.queue.hotBacklog) * perMessage
 	arrivals := max(0, p.Queue.Throughput+p.Queue.Growth()) * perMessage
 	if p.consumes() && d.forecast {
-		arrivals = max(p.Load.Forecast.Level(), 0.9*d.load.value)
+		arrivals = max(p.Load.Forecast.Level(), 0.5*d.load.value)
 	}
 	lead := p.startup()
 	if p.main().rules.CPU == changeLive && p.Queue.PodCores == 0 && p.ready > 0 {
@@ -74,6 +74,10 @@ func (p *pass) needDrainAt(present, perMessage float64) {
 	// The backlog goes on growing until new pods are ready, and its last message must still be in time.
 	inTime := (backlog + max(0, arrivals-present)*lead) / p.usableDelay()
 	cleared := arrivals*p.arrivalShare() + caution*backlog/max(0.85*delay-lead, delay/2)
+	if p.Queue.Busy {
+		// A new count must gain on a standing backlog, or the next minute would call for another.
+		cleared = max(cleared, arrivals+backlog/(3*delay))
+	}
 	d.byQueue = max(inTime, cleared) > d.wanted
 	d.wanted = max(d.wanted, inTime*1.15, cleared)
 	reaction := noticing + lead

@@ -105,13 +105,19 @@ func (p *pass) steadyGoal(target shape, changed bool) Shape {
 			r.GoalNeeded = p.now()
 		}
 		justIgnored := r.Proposed == ignoredAfter+2 && p.since(r.GoalSet) < 2*online.Minute && r.GoalSet < p.now()
-		if ratio <= 1+material && p.since(r.GoalNeeded) < 5*online.Minute && !justIgnored {
+		if (ratio <= 1+material || p.wouldStay(r.Goal)) && p.since(r.GoalNeeded) < 5*online.Minute && !justIgnored {
 			return r.Goal.clone()
 		}
 	}
 	r.Goal = new(goal.clone())
 	r.GoalSet, r.GoalNeeded = p.now(), p.now()
 	return goal
+}
+
+// wouldStay reports whether an earlier goal, had it been applied, would still carry the load.
+func (p *pass) wouldStay(goal *Shape) bool {
+	d := &p.demand
+	return p.mainCores(goal.Containers) >= d.leastCores && float64(goal.Replicas)*p.podLoad(goal.Containers) >= max(d.tolerable, d.later)
 }
 
 // stillValid reports whether an earlier goal still suits the workload's containers and the policy's bounds.
@@ -207,12 +213,12 @@ func (p *pass) explainChange(result plan) (v1alpha1.Reason, string) {
 	switch {
 	case p.sameSize(step.sizes) && step.replicas == before.replicas:
 		return v1alpha1.ReasonSteady, "The pods run with more than the template says, and Trimtab starts from what they have."
+	case p.hotPartition():
+		return v1alpha1.ReasonLoadSkewed, hotPartition.Message
 	case p.moving() && p.Move.Restarts && !result.short && float64(before.replicas)*before.load >= p.demand.tolerable, cheaper && traded:
 		return v1alpha1.ReasonCheaperShape, message
 	case cheaper && gain < 1.05:
 		return v1alpha1.ReasonOverProvisioned, message
-	case p.hotPartition():
-		return v1alpha1.ReasonLoadSkewed, hotPartition.Message
 	case p.consumes() || p.demand.byQueue:
 		return v1alpha1.ReasonQueueBacklog, message
 	case p.policy.hasLatencySLO():

@@ -116,6 +116,8 @@ func (p *pass) whileStrained() Limitation {
 	switch {
 	case p.overTarget() && !p.Breach.Incurable:
 		return Limitation{v1alpha1.ReasonLatencyAtRisk, "Latency is over its target, so nothing is lowered."}
+	case p.main().state.CPU.Astray > 0 && p.since(p.Track.Overloaded) < 10*online.Minute:
+		return Limitation{v1alpha1.ReasonLearning, "The load takes more CPU than it did, so nothing is lowered until that is relearned."}
 	case p.Track.Draining, p.hotPartition():
 		return Limitation{v1alpha1.ReasonQueueBacklog, "Nothing is lowered until the backlog has cleared."}
 	}
@@ -129,6 +131,9 @@ func (p *pass) whileCoolingDown() Limitation {
 	afterRaise *= 1 - 0.75*p.boldness()
 	if p.Load.Evidence < online.Hour {
 		afterRaise, afterLowering = max(afterRaise, 3*online.Minute), 3*online.Minute
+	}
+	if p.since(p.Track.Regretted) < 30*online.Minute && p.Load.Forecast.Steady() && !p.moving() {
+		return Limitation{v1alpha1.ReasonSteady, "The last lowering had to be undone, and the load is the same."}
 	}
 	if !p.moving() && (p.since(p.Track.Raised) < afterRaise || p.since(p.Track.Lowered) < afterLowering) {
 		return coolingDown

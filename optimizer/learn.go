@@ -162,14 +162,15 @@ func (p *pass) measureLoad(main *containerReading) signal {
 }
 
 // totalCPU sums a container's use over all ready pods. Young pods' share is uncertain, since theirs
-// may be start-up and the others' may be from before they helped; within that doubt it stays at previous.
+// may be start-up and the others' may be from before they helped, and so is that of pods just removed.
+// Within that doubt it stays at previous.
 func (p *pass) totalCPU(c *containerReading, previous float64) signal {
 	if !p.usageKnown(c.cpu) {
 		return signal{}
 	}
 	mean := c.cpu.mean()
 	low := mean*float64(p.warm) + min(c.youngCPU.sum, mean*float64(c.youngCPU.count))
-	return signal{value: online.Clamp(previous, low, mean*float64(p.ready)), known: true}
+	return signal{value: online.Clamp(previous, low, mean*float64(p.sampledPods())), known: true}
 }
 
 // served is the load that one ready pod is working through.
@@ -207,8 +208,8 @@ func (p *pass) learnMemory() {
 		if c.memory.count > 0 || (p.obs.Rules.Batch || p.obs.Replicas == 0 && p.Track.Parked) && model.Sampled() > 0 {
 			model.Observe(c.memory.highest, p.elapsed)
 		}
-		if c.memory.count > 0 && !c.lagging && c.size.Limit.Memory > 0 {
-			model.Echo.Observe(c.memory.highest, float64(c.size.Limit.Memory), p.elapsed)
+		if c.memoryAtSize.count > 0 && c.size.Limit.Memory > 0 {
+			model.Echo.Observe(c.memoryAtSize.highest, float64(c.size.Limit.Memory), p.elapsed)
 		}
 		if c.memory.count > 0 && p.demand.forecast && p.warm > 0 {
 			model.ObserveLoad(c.memory.mean(), p.served(), p.elapsed)

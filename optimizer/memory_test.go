@@ -121,6 +121,14 @@ func TestFixedHeapKeepsItsLimit(t *testing.T) {
 	})
 }
 
+func TestIdlePodsAreNotGivenMemoryForALoadNeverSeen(t *testing.T) {
+	each(t, setups, func(w *world) {
+		w.demand(1)
+		w.deploy(w.scaled(20), guaranteed(2, gi))
+		w.never(w.run(hour), "memory is raised", func(f frame) bool { return f.memory() > gi })
+	})
+}
+
 func TestSlowGrowthIsMetBeforeAKill(t *testing.T) {
 	each(t, setups, func(w *world) {
 		w.app.memory = func(*pod) int64 { return 400*mi + int64(w.now/time.Minute)*mi }

@@ -173,6 +173,9 @@ func (p *pass) largestCores(pressed bool) float64 {
 	if !pressed && main.rules.CPU == changeLive {
 		largest = min(largest, p.likelyGranted())
 	}
+	if !pressed && p.growthPaused() {
+		largest = min(largest, present)
+	}
 	if granted := p.Room.Granted[main.size.Name].CPU; granted > 0 {
 		largest = min(largest, granted)
 	}
@@ -253,8 +256,11 @@ func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
 	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater)
 	if !l.mayLower() {
 		size.MinReplicas = l.replicas
-	} else if p.consumes() && p.queue.partitions > 0 {
-		size.MaxReplicas = min(size.MaxReplicas, max(p.queue.partitions, size.MinReplicas))
+	} else if p.consumes() {
+		size.MinReplicas = max(size.MinReplicas, p.fewestConsumers())
+		if p.queue.partitions > 0 {
+			size.MaxReplicas = min(size.MaxReplicas, max(p.queue.partitions, size.MinReplicas))
+		}
 	}
 	cores := p.mainCores(candidate.sizes)
 	size.TooSmall = max(0, 1-cores/max(d.leastCores, leastCPU))

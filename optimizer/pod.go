@@ -216,7 +216,7 @@ func (p *pass) sizeMemory(built *pod, i int, load float64, how sizing) {
 	case present == 0 && c.state.Memory.Floor == 0 && (c.state.Memory.Sampled() < firstEvidence || p.Load.Evidence < firstEvidence):
 	case present < least:
 		size = roundBytes(max(wanted, leastMemory))
-		if c.rules.Memory == ChangeRestarts && reason != v1alpha1.ReasonOOMKilled {
+		if c.rules.Memory == ChangeRestarts && reason != v1alpha1.ReasonOOMKilled && !c.state.Memory.Echo.Proved {
 			// Each step restarts the pods, so take fewer and longer ones.
 			step := 1.03
 			if p.since(c.state.MemoryChanged) < online.Hour {

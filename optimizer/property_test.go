@@ -139,8 +139,10 @@ func flaw(w *world, obs *optimizer.Observation, d optimizer.Decision) string {
 		return "it is not complete"
 	case bounds == nil && d.Replicas != obs.Replicas:
 		return "replicas are written"
-	case bounds != nil && d.Reason != v1alpha1.ReasonScaledToZero && (d.Replicas < *bounds.Min || d.Replicas > max(bounds.Max, obs.Replicas) || d.Replicas > bounds.Max && d.Goal.Replicas > bounds.Max):
-		return "replicas are out of bounds"
+	case bounds != nil && d.Reason != v1alpha1.ReasonScaledToZero && d.Replicas < *bounds.Min:
+		return "replicas are under the minimum"
+	case bounds != nil && d.Replicas > bounds.Max && (d.Replicas > obs.Replicas || d.Goal.Replicas > bounds.Max || !underLeastCPU(w, obs)):
+		return "replicas are over the maximum"
 	}
 	for i, c := range d.Containers {
 		if why := containerFlaw(w, obs, d, c, obs.Containers[i]); why != "" {
@@ -148,6 +150,22 @@ func flaw(w *world, obs *optimizer.Observation, d optimizer.Decision) string {
 		}
 	}
 	return ""
+}
+
+// underLeastCPU reports whether a pod has yet to grow to cpu.min, for which a surplus of pods may wait.
+func underLeastCPU(w *world, obs *optimizer.Observation) bool {
+	if len(w.policy.Containers) == 0 {
+		return false
+	}
+	least := w.policy.Containers[0].CPU.Min.AsApproximateFloat64()
+	for _, p := range obs.Pods {
+		for _, c := range p.Containers {
+			if c.Request.CPU < least {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func containerFlaw(w *world, obs *optimizer.Observation, d optimizer.Decision, c, was optimizer.Container) string {

@@ -78,7 +78,11 @@ func (p *pass) learnQueue(main *containerReading) {
 	use := main.state.LastUse
 	consumers := p.queue.consumers(p.ready)
 	if consumers > 0 {
-		use *= float64(p.ready) / float64(consumers)
+		total := online.Clamp(p.Queue.Work(), use*float64(p.ready), use*float64(p.sampledPods()))
+		if p.Queue.Busy {
+			total = use * float64(p.ready)
+		}
+		use = total / float64(consumers)
 	}
 	p.Queue.Observe(capacity.QueueSample{
 		Backlog: p.queue.backlog.value, Arrivals: p.queue.arrivals.value, ArrivalsKnown: p.Load.Unit != unitCores && p.queue.arrivals.known,
@@ -107,6 +111,18 @@ func (p *pass) podDrain() float64 {
 		return p.main().state.CPU.LoadAt(q.PodCores)
 	}
 	return math.Inf(1)
+}
+
+// fewestConsumers is the count below which each would have to do far more than any has been seen to.
+// A consumer may be held back by I/O just above that, and a short step finds out with a small backlog.
+func (p *pass) fewestConsumers() int32 {
+	const beyondSeen = 1.3
+	seen := p.Cores.Seen.Value()
+	if seen == 0 || p.Queue.PodCores > 0 || p.Report.Ignored {
+		return 0
+	}
+	count := float64(p.queue.consumers(p.latitude.replicas))
+	return int32(min(count-1, math.Ceil(count*p.main().cpu.mean()/(beyondSeen*seen))))
 }
 
 // trackDraining notes whether a backlog is being worked off. One that has taken half the delay counts

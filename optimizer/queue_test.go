@@ -65,9 +65,10 @@ func TestHotPartitionGetsLargerPodsAndNotMore(t *testing.T) {
 		w.note("%.0f messages wait on one of %d partitions", w.queue.hotBacklog, w.queue.partitions)
 		all := w.run(30 * minute)
 		w.never(all, "consumers are added that would idle", func(f frame) bool { return f.Replicas > 16 })
-		w.never(all[:count(all, func(f frame) bool { return f.at < 5*minute })].after(2*minute), "the skew is not named",
+		w.never(all[:5*minute/w.step].after(2*minute), "the skew is not named",
 			func(f frame) bool { return f.limitation() != v1alpha1.ReasonLoadSkewed })
-		w.expect("larger pods", all.last().cpu() >= 0.75)
+		w.expect("larger pods", all.after(5 * minute)[0].cpu() >= 0.75)
+		w.never(all, "pods outgrow a usual node", func(f frame) bool { return f.cpu() > 8 })
 	})
 }
 

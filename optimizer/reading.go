@@ -28,6 +28,9 @@ type reading struct {
 // clockSkew is how far a node's clock may run ahead before its times are disbelieved.
 const clockSkew = 5 * time.Minute
 
+// mostMemory is more than any node has. It keeps a wrong sample from driving a size out of the plausible range.
+const mostMemory = 1 << 45
+
 // signal is a number that may be unknown.
 type signal struct {
 	value float64
@@ -80,6 +83,8 @@ type containerReading struct {
 
 	// cpu is over warm pods, and youngCPU over the other ready ones.
 	cpu, youngCPU, memory samples
+	// memoryAtSize is over the pods that have the memory limit asked for.
+	memoryAtSize samples
 }
 
 // usageKnown tolerates one pod in ten without a sample, since a large workload always has some.
@@ -157,7 +162,7 @@ func (p *pass) matchContainers() {
 		c.cpuBounds, c.memoryBounds = p.policy.bounds(asked.Name)
 		low, high := p.obs.Rules.ContainerMin.plausible(), p.obs.Rules.ContainerMax.plausible()
 		c.cpuBounds = c.cpuBounds.within(low.CPU, high.CPU)
-		c.memoryBounds = c.memoryBounds.within(float64(low.Memory), float64(high.Memory))
+		c.memoryBounds = c.memoryBounds.within(float64(low.Memory), float64(leastSet(high.Memory, mostMemory)))
 	}
 }
 
@@ -185,7 +190,9 @@ func (p *pass) warmUp() float64 {
 
 func (p *pass) readPod(pod *Pod) {
 	ready := !pod.ReadySince.IsZero()
-	warm := ready && p.obs.Time.Sub(pod.ReadySince).Seconds() >= p.warmUp()
+	// Under a clock that was set back, waiting for a pod to grow old could take for ever.
+	age := p.obs.Time.Sub(pod.ReadySince)
+	warm := ready && (age.Seconds() >= p.warmUp() || age < -clockSkew)
 	p.countPod(pod, ready, warm)
 
 	var injected Container
@@ -246,6 +253,9 @@ func (p *pass) countPod(pod *Pod, ready, warm bool) {
 func (p *pass) readMemory(c *containerReading, running *PodContainer, size Container, ready bool) {
 	if use := running.Usage.Memory; use != nil && plausible(float64(*use)) {
 		c.memory.add(float64(*use))
+		if size.Limit.Memory == c.size.Limit.Memory {
+			c.memoryAtSize.add(float64(*use))
+		}
 	}
 	c.allowance = leastSet(c.allowance, size.allowance())
 	p.readKill(c, running.LastOOMKill, size, ready)

@@ -11,7 +11,9 @@ import (
 // planRestart considers the sizes that restart the pods. Such a size stays for a day or more, so it
 // is chosen by what it would have cost over the last days, and not by the load of this minute.
 func (p *pass) planRestart(kept pod, live plan) (plan, bool) {
-	if !p.anyChange(ChangeRestarts) || p.obs.RollingOut || p.lagging() || kept.forced != "" {
+	// A change that cannot wait goes first and alone, unless it is not being made and would hide the goal.
+	urgent := kept.forced != "" && !p.Report.Ignored
+	if !p.anyChange(ChangeRestarts) || p.obs.RollingOut || p.lagging() || urgent || p.growthPaused() {
 		return plan{}, false
 	}
 	next, ok := p.restartPod(kept, live.short)
@@ -25,7 +27,7 @@ func (p *pass) planRestart(kept pod, live plan) (plan, bool) {
 	result.runnerUp = &live.target
 
 	// Replicas come first and go last, so that the pods that are up carry the load throughout.
-	through := max(p.replicasThroughRollout(next), live.target.replicas)
+	through := max(p.replicasThroughRollout(next), min(live.target.replicas, p.quotaReplicas(next.sizes)))
 	result.step = shape{replicas: through, pod: next}
 	if p.ready < through && !live.short {
 		result.step.pod = kept

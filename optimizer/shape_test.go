@@ -42,19 +42,26 @@ func TestReplicasAndSizeDoNotUndoEachOther(t *testing.T) {
 
 func TestStartUpBurnIsNotLoad(t *testing.T) {
 	transcribed(t, setups, func(w *world) {
-		w.bound(2, 10)
-		w.startup = time.Duration(w.scaled(4)) * tick
+		// The same service with a quiet start shows what the request would have been.
+		quiet := newWorld(w.t, w.setup)
 		w.app.bootCPU, w.app.bootTail = 1.5*w.scale, 30*time.Second
-		w.demand(0.4)
-		w.deploy(2, unlimited(0.5, 512*mi))
-		settled := w.run(5 * hour).last()
-		for range 3 {
-			w.note("a release, whose pods burn %.1f cores until 30 s after they are ready", w.app.bootCPU)
-			w.release()
-			during := w.run(20 * minute)
-			w.never(during, "replicas move", func(f frame) bool { return f.Replicas != 2 })
-			w.never(during, "CPU moves by a tenth", func(f frame) bool { return math.Abs(f.cpu()/settled.cpu()-1) >= 0.1 })
+		for _, v := range []*world{w, quiet} {
+			v.bound(2, 10)
+			v.startup = time.Duration(v.scaled(4)) * tick
+			v.demand(0.4)
+			v.deploy(2, unlimited(0.5, 512*mi))
+			v.run(5 * hour)
+			for range 3 {
+				v.note("a release, whose pods burn %.1f cores until 30 s after they are ready", v.app.bootCPU)
+				v.release()
+				v.run(20 * minute)
+			}
 		}
+		releases := w.timeline.after(5 * hour)
+		w.never(releases, "replicas move", func(f frame) bool { return f.Replicas != 2 })
+		w.never(releases, "the burn moves CPU by a tenth", func(f frame) bool {
+			return math.Abs(f.cpu()/quiet.timeline[f.at/w.step].cpu()-1) >= 0.1
+		})
 	})
 }
 
@@ -81,7 +88,7 @@ func TestSizeOnlyPolicyLowersRequestsAndLeavesReplicas(t *testing.T) {
 		w.never(w.timeline, "replicas are written", func(f frame) bool { return f.Replicas != 3 || f.Goal.Replicas != 3 })
 		w.never(w.timeline, "trouble is reported", func(f frame) bool { return f.Limited != nil || f.Reason == v1alpha1.ReasonSignalUnknown })
 		w.keepsService(w.timeline)
-		w.expect("under twice the CPU in use", w.timeline.last().cpu() < 0.6*w.scale)
+		w.expect("under half the request", w.timeline.last().cpu() < 1)
 	})
 }
 
@@ -148,7 +155,7 @@ func TestManySmallPodsMergeSafely(t *testing.T) {
 		w.deploy(w.scaled(10), guaranteed(0.1, 512*mi))
 		all := w.run(6 * hour)
 		w.never(all, "ready pods have less CPU than the demand", frame.starved)
-		w.expect("fewer pods, since each pays for its memory", all.last().Replicas <= 4)
+		w.expect("fewer pods, since each pays for its memory", all.last().Replicas <= w.scaled(4))
 	})
 }
 
@@ -225,6 +232,17 @@ func TestLimitsKeepTheirRatioAndNoneIsAdded(t *testing.T) {
 			limit := f.Containers[0].Limit
 			return math.Abs(limit.CPU-2.5*f.cpu()) > 0.0011 || limit.Memory != 3*f.memory()
 		})
+	})
+}
+
+func TestUnappliedMemoryRaiseDoesNotHideTheGoal(t *testing.T) {
+	each(t, setups, func(w *world) {
+		w.recommend, w.app.memory = true, uses(510*mi)
+		w.demand(2)
+		w.deploy(12, guaranteed(2, 512*mi))
+		goal := w.run(4 * hour).last().Goal
+		size := goal.Containers[0].Request
+		w.expect("a goal with more memory and far less CPU", size.Memory > 512*mi && float64(goal.Replicas)*size.CPU < 5)
 	})
 }
 

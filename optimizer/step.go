@@ -55,7 +55,7 @@ func (p *pass) safeStep(target shape) shape {
 		least[i].Request.CPU = leastSet(least[i].Request.CPU, size.Request.CPU)
 		// Withdrawing a size that no pod has reached takes nothing away.
 		unreached := p.Room.Granted != nil && (p.held >= p.ready || p.infeasible)
-		if kept := c.cpuBounds.clamp(c.size.Request.CPU); size.Request.CPU < kept && !unreached {
+		if kept := min(c.size.Request.CPU, c.cpuBounds.high); size.Request.CPU < kept && !unreached {
 			size.Request.CPU = kept
 			size.Limit.CPU = c.size.Limit.CPU
 		}
@@ -133,6 +133,11 @@ func (p *pass) applyBrakes(result plan) plan {
 		p.Track.Parked = false
 	}
 	return result
+}
+
+// growthPaused says that no plan may count on more or larger pods, even for a moment.
+func (p *pass) growthPaused() bool {
+	return p.policy.spec.Pause != nil && p.policy.spec.Pause.Direction == v1alpha1.PauseUp
 }
 
 func (p *pass) paused(step shape, pause *v1alpha1.Pause) shape {

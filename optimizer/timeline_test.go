@@ -76,11 +76,11 @@ func (s span) after(skip time.Duration) span {
 	return s[slices.IndexFunc(s, func(f frame) bool { return f.at >= s[0].at+skip }):]
 }
 
-// reversals counts how often the replica count changes direction.
+// reversals counts how often the replica count changes direction, apart from the spare pods of a rollout.
 func (s span) reversals() int {
 	reversals, heading := 0, int32(0)
 	for _, f := range s {
-		if step := f.Replicas - f.before.replicas; step != 0 {
+		if step := f.Replicas - f.before.replicas; step != 0 && f.Reason != v1alpha1.ReasonCheaperShape {
 			if step*heading < 0 {
 				reversals++
 			}

@@ -14,6 +14,8 @@ type track struct {
 	Lowered   moment `json:"lowered,omitempty"`
 	Resized   moment `json:"resized,omitempty"`
 	Restarted moment `json:"restarted,omitempty"`
+	// Regretted is when a raise last undid a lowering although the load was steady.
+	Regretted moment `json:"regretted,omitempty"`
 	// ResizesPerDay is the rate over the last several hours.
 	ResizesPerDay float64 `json:"resizesPerDay,omitempty"`
 	// RestartsPerDay is the rate over about a week.
@@ -29,6 +31,10 @@ type track struct {
 	ReadyCores float64 `json:"readyCores,omitempty"`
 	Settled    moment  `json:"settled,omitempty"`
 	Overloaded moment  `json:"overloaded,omitempty"`
+	// Ready is the count of ready pods, and FormerReady what it was before some went, at Removed.
+	Ready       int32  `json:"ready,omitempty"`
+	FormerReady int32  `json:"formerReady,omitempty"`
+	Removed     moment `json:"removed,omitempty"`
 
 	// Startup is the seconds from a pod's creation to its readiness.
 	Startup     online.Mean `json:"startup"`
@@ -86,13 +92,20 @@ func (p *pass) trackChanges() {
 	} else if !first && p.obs.Replicas < t.Replicas {
 		t.Lowered = p.now()
 	}
-	t.Replicas = p.obs.Replicas
+	if p.ready < t.Ready {
+		t.FormerReady, t.Removed = max(t.Ready, p.sampledPods()), p.now()
+	}
+	t.Replicas, t.Ready = p.obs.Replicas, p.ready
 	p.trackSizes()
 	p.trackRoom()
+	if t.Raised == p.now() && t.Lowered != t.Raised && p.since(t.Lowered) < 3*online.Minute && !p.moving() && p.Load.Forecast.Steady() {
+		t.Regretted = p.now()
+	}
 
-	if p.failing == 0 {
+	// Replacements that are still starting may fail in turn, and must not earn a second doubling.
+	if p.failing == 0 && p.starting == 0 {
 		t.FailingFrom = 0
-	} else if t.FailingFrom == 0 || p.ready >= t.FailingFrom {
+	} else if p.failing > 0 && (t.FailingFrom == 0 || p.ready >= t.FailingFrom) {
 		t.FailingFrom = max(p.obs.Replicas, 1)
 	}
 	if p.rate.known {
@@ -104,6 +117,14 @@ func (p *pass) trackChanges() {
 	if p.queue.arrivals.known {
 		t.ArrivalsSeen = p.now()
 	}
+}
+
+// sampledPods is the most pods that may have shared the load when the samples of their use were taken.
+func (p *pass) sampledPods() int32 {
+	if p.since(p.Track.Removed) < online.Minute {
+		return max(p.ready, p.Track.FormerReady)
+	}
+	return p.ready
 }
 
 func (p *pass) trackSizes() {

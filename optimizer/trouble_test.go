@@ -20,7 +20,10 @@ func TestCrashLoopIsNotScaledInto(t *testing.T) {
 		w.note("all but %d pods crash, and so does every new one", healthy)
 		w.app.crashes = func(p *pod) bool { return p.serial >= healthy }
 		all := w.run(2 * hour)
-		w.never(all, "replicas more than double", func(f frame) bool { return f.Replicas > 2*pods })
+		w.note("the crashing pods are deleted")
+		w.pods = w.readyPods()
+		w.run(hour)
+		w.never(w.timeline, "replicas more than double", func(f frame) bool { return f.Replicas > 2*pods })
 		w.never(all.after(5*minute), "the failing pods are not named", func(f frame) bool { return f.limitation() != v1alpha1.ReasonPodsFailing })
 		w.note("the bug is fixed")
 		w.app.crashes = nil
@@ -105,8 +108,13 @@ func TestPendingPodsStopGrowth(t *testing.T) {
 		w.note("the load needs more than the 5 pods that find a node")
 		w.demand(7)
 		all := w.run(hour)
-		w.never(all, "pods pile up", func(f frame) bool { return f.Replicas > 25 })
-		w.never(all.after(10*minute), "the count goes on changing", frame.changed)
+		most, settles := int32(25), 10*minute
+		if w.bare {
+			// Without a cause, pods that never start are taken for crashing ones, and get their one doubling.
+			most, settles = 2*all.after(5 * minute)[0].Replicas, 30*minute
+		}
+		w.never(all, "pods pile up", func(f frame) bool { return f.Replicas > most })
+		w.never(all.after(settles), "the count goes on changing", frame.changed)
 		w.never(all.after(10*minute), "nothing is reported", func(f frame) bool {
 			return f.Limited == nil || !w.bare && f.limitation() != v1alpha1.ReasonPodsPending
 		})
@@ -114,7 +122,7 @@ func TestPendingPodsStopGrowth(t *testing.T) {
 		w.placeable = 0
 		after := w.run(hour)
 		w.keepsService(after.after(10 * minute))
-		w.expect("a count that suits the load", after.last().Replicas <= 13 && after.last().Limited == nil)
+		w.expect("at most twice the CPU in use", after.last().totalCPU() <= 14 && after.last().Limited == nil)
 	})
 }
 

@@ -92,6 +92,12 @@ func (c *CPUCost) restart() {
 	c.SlowLoad = online.Mean{Value: c.Load.Value, Weight: oneMinuteOfWindow}
 	c.SlowUse = online.Mean{Value: c.Use.Value, Weight: oneMinuteOfWindow}
 	c.Astray = 0
+	// A line through the points of two releases would take their difference for overhead, so the old
+	// points are restated at the new cost.
+	if work := c.Line.Y.Value - c.Overhead; work > 0 && c.Load.Value > 0 && c.Use.Value > c.Overhead {
+		factor := (c.Use.Value - c.Overhead) / c.Load.Value * c.Line.X.Value / work
+		c.Line.Stretch(c.Overhead, online.Clamp(factor, 0.1, 10))
+	}
 }
 
 func (c *CPUCost) fit() {

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
@@ -21,6 +22,12 @@ type inferred struct {
 	Drained float64 `json:"drained,omitempty"`
 	// Before is the last busy interval, to compare with the next.
 	Before stretch `json:"before"`
+
+	// Idlest is the least CPU that a consumer has lately been seen to use.
+	Idlest float64 `json:"idlest,omitempty"`
+	// TooFew is the capacity at which the backlog last grew. It is not tried again for Patience seconds.
+	TooFew   float64 `json:"tooFew,omitempty"`
+	Patience float64 `json:"patience,omitempty"`
 }
 
 // stretch is an interval at one capacity, in cores, in which the backlog grew by Growth a second.
@@ -66,8 +73,23 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 		}
 	}
 
+	if s.UseKnown && s.Use > 0 {
+		in.Idlest = min(s.Use, cmp.Or(in.Idlest/online.Fade(elapsed, 7*online.Day), s.Use))
+	}
+	// CPU that is mostly overhead says nothing of arrivals, and only a backlog shows how few pods will do.
+	blind := q.PodCores > 0 && in.Idlest > 0.7*q.PodCores
+	if blind && q.Busy && rise > 0 {
+		in.fellShort(min(before, after), q.BusyFor <= elapsed)
+	}
+
 	perCore, used := q.PerCore(), s.Consumers*s.Use
 	switch {
+	case blind && !q.Busy:
+		in.BusyWork *= online.Fade(elapsed, 20*online.Minute)
+		if q.CalmFor < in.Patience {
+			in.BusyWork = max(in.BusyWork, 1.05*in.TooFew+q.PodCores/2)
+		}
+		in.Work = in.BusyWork
 	case q.Busy && perCore > 0 && previous.Age > 0:
 		in.Work = max(0, (before+after)/2+rise/perCore)
 		in.BusyWork += (in.Work - in.BusyWork) * elapsed / (elapsed + 15)
@@ -76,18 +98,25 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 	case q.CalmFor < usageDelay && in.BusyWork > 0:
 		// The samples of CPU still show the backlog being drained.
 		in.Work = min(used, in.BusyWork)
-	case q.PodCores > 0:
-		// Such a pod's CPU may be mostly overhead, which must not pass for arrivals and buy more pods.
-		if used > 0.95*after {
-			in.BusyWork *= online.Fade(elapsed, online.Hour)
-		}
-		in.Work = min(used, in.BusyWork)
 	default:
 		in.Work, in.CalmWork = used, used
 	}
 	if q.Throughput = perCore * used; q.Busy {
 		q.Throughput = perCore * after
 	}
+}
+
+// fellShort notes that a backlog grew at a capacity. Each new backlog at about the same one doubles
+// the wait before the next try.
+func (in *inferred) fellShort(capacity float64, newBacklog bool) {
+	const least, most = online.Hour, 2 * online.Hour
+	switch {
+	case math.Abs(capacity-in.TooFew) > 0.25*in.TooFew:
+		in.Patience = least
+	case newBacklog:
+		in.Patience = min(2*in.Patience, most)
+	}
+	in.TooFew = capacity
 }
 
 func (in *inferred) compare(now stretch) {

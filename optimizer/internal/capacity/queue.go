@@ -1,6 +1,8 @@
 package capacity
 
 import (
+	"math"
+
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
@@ -32,6 +34,9 @@ type Queue struct {
 	Proved   bool    `json:"proved,omitempty"`
 	PodCores float64 `json:"podCores,omitempty"`
 	PodRate  float64 `json:"podRate,omitempty"`
+	Spell    spell   `json:"spell"`
+	// BusyShare is the share of their cores that consumers have used since the samples began to show them busy.
+	BusyShare online.Mean `json:"busyShare"`
 
 	// Throughput is in messages a second; zero if unknown.
 	Throughput float64  `json:"throughput"`
@@ -43,11 +48,23 @@ type queuePoint struct {
 	Backlog   float64 `json:"backlog"`
 	Consumers float64 `json:"consumers"`
 	Cores     float64 `json:"cores"`
+	Arrivals  float64 `json:"arrivals,omitempty"`
+}
+
+// spell is a backlog's passing, and the time that samples of CPU take to show it.
+type spell struct {
+	// Busy is the seconds for which every consumer had work.
+	Busy float64 `json:"busy,omitempty"`
+	// A consumer's use was Before when the backlog began and Peak at most, on no fewer than Cores.
+	Before float64 `json:"before,omitempty"`
+	Peak   float64 `json:"peak,omitempty"`
+	Cores  float64 `json:"cores,omitempty"`
 }
 
 const (
-	// cpuBound is the share of its cores above which a busy consumer is held back by CPU.
-	cpuBound = 0.88
+	// cpuBound is the share of its cores above which a busy consumer is held back by CPU, and under
+	// clearlyWaiting it plainly is not.
+	cpuBound, clearlyWaiting = 0.88, 0.7
 	// usageDelay is how long a sample of CPU use may take to show a change.
 	usageDelay = 44.0
 )
@@ -72,6 +89,7 @@ func (q *Queue) Observe(s QueueSample, elapsed float64) {
 		q.BusyFor, q.CalmFor = q.BusyFor+elapsed, 0
 	}
 	q.learnBound(s, elapsed)
+	q.reviewSpell(s, elapsed)
 	if s.ArrivalsKnown {
 		q.measure(s, elapsed)
 	} else {
@@ -87,7 +105,7 @@ func (q *Queue) remember(s QueueSample, elapsed float64) {
 	for len(q.Recent) >= mostPoints || len(q.Recent) > 1 && q.Recent[1].Age >= online.Minute-1 {
 		q.Recent = append(q.Recent[:0], q.Recent[1:]...)
 	}
-	q.Recent = append(q.Recent, queuePoint{Backlog: s.Backlog, Consumers: s.Consumers, Cores: s.Cores})
+	q.Recent = append(q.Recent, queuePoint{Backlog: s.Backlog, Consumers: s.Consumers, Cores: s.Cores, Arrivals: s.Arrivals})
 }
 
 // Interrupt drops the samples from before a gap in the signal.
@@ -100,13 +118,47 @@ func (q *Queue) learnBound(s QueueSample, elapsed float64) {
 	if !s.UseKnown || s.Consumers == 0 {
 		return
 	}
+	shown := q.BusyFor >= usageDelay
+	if !shown {
+		q.BusyShare = online.Mean{}
+	} else {
+		q.BusyShare.Add(s.Use/s.Cores, elapsed, 2*online.Minute)
+	}
+	// One sample a little under the bound may be noise.
+	sure := q.BusyShare.Value < clearlyWaiting || q.BusyFor >= usageDelay+2*online.Minute
 	switch {
-	case q.Busy && s.Use >= cpuBound*s.Cores && q.BusyFor >= usageDelay:
+	case shown && q.BusyShare.Value >= cpuBound:
 		q.Proved, q.PodCores, q.PodRate = true, 0, 0
-	case q.BusyFor >= usageDelay && s.Use > 0 && q.PodCores == 0:
+	case shown && sure && s.Use > 0 && q.PodCores == 0:
 		q.Proved, q.PodCores = true, s.Use
-	case q.PodCores > 0 && (q.BusyFor >= usageDelay || s.Use > 1.1*q.PodCores):
+	case q.PodCores > 0 && (shown || s.Use > 1.1*q.PodCores):
 		q.PodCores += (s.Use - q.PodCores) * elapsed / (elapsed + online.Minute)
+	}
+}
+
+// reviewSpell finds the bound from a backlog that was too short for learnBound, or during which pods
+// were resized: consumers that CPU holds back would have shown a rise in use by now.
+func (q *Queue) reviewSpell(s QueueSample, elapsed float64) {
+	sp := &q.Spell
+	if sp.Busy == 0 && s.Backlog <= 2*s.Consumers || !s.UseKnown || sp.Cores == 0 {
+		*sp = spell{Before: s.Use, Cores: s.Cores}
+		return
+	}
+	sp.Peak, sp.Cores = max(sp.Peak, s.Use), min(sp.Cores, s.Cores)
+	if q.Busy {
+		sp.Busy += elapsed
+	}
+	over := sp.Busy > 0 && q.CalmFor >= online.Minute
+	if !over && sp.Busy < 1.5*online.Minute {
+		return
+	}
+	// Use is a mean over up to a minute, and half the rise that it should show is asked for.
+	expected := sp.Before + (sp.Cores-sp.Before)*min(1, sp.Busy/online.Minute)/2
+	if q.PodCores == 0 && sp.Busy >= online.Minute/2 && sp.Peak > 0 && sp.Peak < min(expected, sp.Cores/2) {
+		q.Proved, q.PodCores = true, sp.Peak
+	}
+	if over {
+		*sp = spell{}
 	}
 }
 
@@ -140,6 +192,8 @@ func (q *Queue) measure(s QueueSample, elapsed float64) {
 	switch busy := q.Busy && q.BusyFor >= max(oldest.Age, usageDelay); {
 	case busy && q.PodRate == 0:
 		q.PodRate = rate
+	case math.Abs(s.Arrivals-oldest.Arrivals) > 0.2*s.Arrivals:
+		// The rate and the backlog show a change after different delays, so their difference means little.
 	case busy || q.PodRate > 0 && rate > q.PodRate:
 		q.PodRate += (rate - q.PodRate) * elapsed / (elapsed + online.Minute)
 	}

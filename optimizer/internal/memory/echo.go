@@ -17,6 +17,9 @@ type Echo struct {
 	SizeShare float64 `json:"sizeShare,omitempty"`
 	// Matched is for how long the share has been what it was before.
 	Matched float64 `json:"matched,omitempty"`
+	// LastShare is that of the latest sample. Awaited is the last one before a raise, until use has moved.
+	LastShare float64 `json:"lastShare,omitempty"`
+	Awaited   float64 `json:"awaited,omitempty"`
 	// Proved says that use followed the limit, which should therefore go back to Size and stay.
 	Proved bool `json:"proved,omitempty"`
 }
@@ -33,7 +36,11 @@ func (e *Echo) Observe(use, limit, elapsed float64) {
 		return
 	}
 	if limit != e.Limit {
-		*e = Echo{Limit: limit, Size: e.Limit, SizeShare: e.Share.Value}
+		*e = Echo{Limit: limit, Size: e.Limit, SizeShare: e.Share.Value, Awaited: e.LastShare}
+	}
+	if e.chases(share) {
+		e.Proved, e.Size, e.SizeShare = true, limit, share
+		return
 	}
 	e.Share.Add(share, elapsed, online.Hour)
 	if e.SizeShare == 0 || math.Abs(limit/e.Size-1) < tellingChange || math.Abs(share/e.SizeShare-1) > sameShare || e.Share.Weight > 0.9 {
@@ -42,4 +49,18 @@ func (e *Echo) Observe(use, limit, elapsed float64) {
 	}
 	e.Matched += elapsed
 	e.Proved = e.Matched >= 30*online.Minute
+}
+
+// chases reports that use has jumped straight back to the share that called for a raise, and so is
+// about to call for the next.
+func (e *Echo) chases(share float64) bool {
+	const exactly, nearLimit = 0.005, 0.95
+	e.LastShare = share
+	// A sample from before the raise says nothing yet.
+	if e.Awaited == 0 || math.Abs(share*e.Limit/(e.Awaited*e.Size)-1) <= exactly {
+		return false
+	}
+	awaited := e.Awaited
+	e.Awaited = 0
+	return share > nearLimit && e.Limit > e.Size && math.Abs(share/awaited-1) <= exactly
 }

@@ -90,13 +90,18 @@ func (m *Model) Need(load float64, unlimited bool) (least, wanted float64) {
 	if unlimited {
 		load = 1.3 * max(load, seen)
 	}
+	likely := peak
 	if load > seen && seen > 0 {
-		// Until load has varied, a quarter of use is taken to follow it; at most, all of it does.
-		peak += online.Clamp(m.ByLoad.Slope(0.25*peak/seen), 0, peak/seen) * (load - seen)
+		// Until load has varied, a quarter of use is taken to follow it; at most, all of it does. The
+		// guess reaches only to twice the load seen, or an idle pod's memory would be multiplied.
+		guess := 0.25 * peak / max(seen, load-seen)
+		likely += online.Clamp(m.ByLoad.Slope(guess), 0, peak/seen) * (load - seen)
+		// A guess alone is no reason to restart pods.
+		peak += online.Clamp(m.ByLoad.Slope(0), 0, peak/seen) * (load - seen)
 	}
 	// Until a week has been seen, allow for a higher peak, the more so the more use varies.
 	unseen := max(0, 1-m.Peak.Sampled/week) * max(0, m.Peak.Value()-m.Usual.Value) / 4
-	return peak * 1.03, peak*1.08 + unseen
+	return peak * 1.03, likely*1.08 + unseen
 }
 
 // Sampled is for how long use has been seen.

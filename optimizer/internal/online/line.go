@@ -16,6 +16,12 @@ func (l *Line) Add(x, y, elapsed, window float64) {
 	l.XY.Add(x*y, elapsed, window)
 }
 
+// Stretch multiplies by factor how far every point lies above the height base.
+func (l *Line) Stretch(base, factor float64) {
+	l.Y.Value = base + factor*(l.Y.Value-base)
+	l.XY.Value = base*l.X.Value + factor*(l.XY.Value-base*l.X.Value)
+}
+
 // Slope returns the line's slope, drawn toward prior until x has varied by well over a tenth of its mean.
 func (l *Line) Slope(prior float64) float64 {
 	const tellingVariation = 0.1
