@@ -59,7 +59,7 @@ func parse(args []string, errOut io.Writer) (options, error) {
 		opts.filter, err = regexp.Compile(s)
 		return err
 	})
-	flags.StringVar(&opts.mode, "mode", "both", "how Trimtab resizes: in-place, rollout, both, or auto (in place, with a daily template update)")
+	flags.StringVar(&opts.mode, "mode", "both", "the policy's resize: auto, rollout, both of those, or in-place (the template is never written)")
 	flags.Uint64Var(&opts.seed, "seed", 1, "seed of the simulation; each needs its own tuning")
 	flags.IntVar(&opts.jobs, "jobs", runtime.GOMAXPROCS(0), "cases to run at once")
 	flags.BoolVar(&opts.heldOut, "held-out", false, "run the held-out cases instead of the published ones")

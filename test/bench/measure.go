@@ -22,16 +22,16 @@ type mode struct {
 }
 
 func modesOf(choice string) []mode {
-	inPlace, rollout := mode{"in place", v1alpha1.ResizeInPlace, 0.90, 150}, mode{"rollouts", v1alpha1.ResizeRollout, 0.95, 1}
+	auto, rollout := mode{"in place", v1alpha1.ResizeAuto, 0.90, 150}, mode{"rollouts", v1alpha1.ResizeRollout, 0.95, 1}
 	switch choice {
-	case "in-place":
-		return []mode{inPlace}
 	case "auto":
-		return []mode{{"auto", v1alpha1.ResizeAuto, inPlace.mostCost, inPlace.mostPerDay}}
+		return []mode{auto}
+	case "in-place":
+		return []mode{{"in place only", v1alpha1.ResizeInPlace, auto.mostCost, auto.mostPerDay}}
 	case "rollout":
 		return []mode{rollout}
 	}
-	return []mode{inPlace, rollout}
+	return []mode{auto, rollout}
 }
 
 // outcome holds a case's results by the name of the peer, or of Trimtab's mode.
