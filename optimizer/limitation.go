@@ -62,6 +62,10 @@ func (p *pass) limitation(result plan) Limitation {
 
 func (p *pass) memoryLimitation(i int, size Container) Limitation {
 	c := &p.containers[i]
+	if c.state.Memory.Hopeless(p.obs.Time) {
+		return Limitation{v1alpha1.ReasonPodsFailing, fmt.Sprintf(
+			"Container %s is still OOM-killed with many times its memory, so it gets no more. Restart the workload, look for a leak, or set its memory.min.", size.Name)}
+	}
 	least, _, reason := p.memoryNeed(c, 0)
 	// A request below use is harmless until the limit is near too.
 	if reason != v1alpha1.ReasonOOMKilled && (size.Limit.Memory == 0 || float64(size.Limit.Memory) >= least) {

@@ -161,3 +161,14 @@ func TestOOMLoopAtThePolicysMaximumIsReported(t *testing.T) {
 		w.expect("the maximum, and that named", end.memory() == 300*mi && end.limitation() == v1alpha1.ReasonAtMaximum)
 	})
 }
+
+func TestOOMLoopThatNoSizeCuresDoesNotTakeTheNode(t *testing.T) {
+	each(t, setups, func(w *world) {
+		w.app.memory = uses(1000 * gi)
+		w.demand(0.6)
+		w.deploy(2, guaranteed(0.5, 128*mi))
+		all := w.run(2 * hour)
+		w.never(all, "memory passes sixteen times the start", func(f frame) bool { return f.memory() > 2*gi })
+		w.expect("that it was tried, and the fault named", all.last().memory() == 2*gi && all.last().limitation() == v1alpha1.ReasonPodsFailing)
+	})
+}

@@ -20,7 +20,7 @@ import (
 const (
 	latencyTarget = 200 * time.Millisecond
 	// ceilingMilliCPU is the most that latencyPolicy allows.
-	ceilingMilliCPU = 4 * 400
+	ceilingMilliCPU = 3 * 500
 )
 
 // The bounds keep the service within a two-core node, and the surge beyond what one pod may have.
@@ -31,9 +31,9 @@ metadata: {name: web}
 spec:
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
   mode: Apply
-  replicas: {min: 1, max: 4}
+  replicas: {min: 1, max: 3}
   containers:
-  - {name: app, cpu: {max: 400m}}
+  - {name: app, cpu: {max: 500m}}
   slo:
     latency: {percentile: 95, target: %v}
   signals:
@@ -43,7 +43,7 @@ spec:
 func TestLoadStepIsMetWithReplicasAndSizeThenAllIsQuiet(t *testing.T) {
 	const calm, surge = 8, 50 // Requests a second, of 10 ms each.
 	r := rig.New(t)
-	r.Deploy(rig.Service{Replicas: 4, CPU: "400m", CPULimit: "400m", Memory: "128Mi", MemoryLimit: "128Mi"})
+	r.Deploy(rig.Service{Replicas: 3, CPU: "400m", CPULimit: "400m", Memory: "128Mi", MemoryLimit: "128Mi"})
 	prometheus := r.StartPrometheus()
 	traffic := r.StartTraffic(calm)
 	r.Narrate(traffic)

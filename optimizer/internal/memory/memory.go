@@ -33,6 +33,8 @@ type Model struct {
 	LastKill time.Time `json:"lastKill,omitzero"`
 	// KilledAt is the size that the last kill proved too small.
 	KilledAt float64 `json:"killedAt,omitempty"`
+	// LoopFrom is the size at the first of the kills that have followed each other closely.
+	LoopFrom float64 `json:"loopFrom,omitempty"`
 	// Floor is the size that kills call for, until FloorFor more seconds have been sampled.
 	Floor    float64 `json:"floor,omitempty"`
 	FloorFor float64 `json:"floorFor,omitempty"`
@@ -74,12 +76,28 @@ func (m *Model) Killed(at, now time.Time, size float64, running bool) bool {
 		// Nothing says how much is missing: 128Mi reaches 1Gi in three steps.
 		floor, keep = max(2*size, floor), loopMemory
 	}
+	if at.Sub(m.LastKill).Seconds() >= loopWindow {
+		m.LoopFrom = size
+	}
+	// A container that dies at every size has a fault, and must not take the node with it.
+	floor = min(floor, max(m.loopCeiling(), size))
 	m.LastKill, m.KilledAt = at, size
 	if floor <= m.Floor {
 		return false
 	}
 	m.Floor, m.FloorFor = floor, max(keep, m.FloorFor)
 	return true
+}
+
+// loopCeiling is the most that a run of kills may raise memory to, without a sample to show the need.
+func (m *Model) loopCeiling() float64 {
+	const mostGrowth, leastCeiling = 16, 1024 * mebibyte
+	return max(mostGrowth*m.LoopFrom, 2*m.Peak.Value(), leastCeiling)
+}
+
+// Hopeless reports whether the container is still being killed at the most that kills may raise it to.
+func (m *Model) Hopeless(now time.Time) bool {
+	return now.Sub(m.LastKill).Seconds() < loopWindow && m.KilledAt >= m.loopCeiling()
 }
 
 // Need returns the smallest size that may stay, and the size to move to, for a pod that carries up
