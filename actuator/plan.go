@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// templateUpdateAfter is how long the template may lag behind the running pods. An update ends
-	// the lag, so there is at most one a day.
+	// templateUpdateAfter is how long the template may lag. An update ends the lag,
+	// so there is at most one a day.
 	templateUpdateAfter = 24 * time.Hour
 	// materialLag is the share by which a value must differ for that update to be worth a rollout.
 	materialLag = 0.1
@@ -32,7 +32,7 @@ type Situation struct {
 
 	// TemplateDeclared says that a deploy tool declares the template's size, and would put it back.
 	TemplateDeclared bool
-	// TemplateLagsSince is when the pods' size left the template's, or zero.
+	// TemplateLagsSince is since when TemplateLags has held without a template write, or zero.
 	TemplateLagsSince time.Time
 	// NeedsRollout says that some pod cannot take the standing size in place.
 	NeedsRollout bool
@@ -71,23 +71,60 @@ func Plan(s Situation) Change {
 	if !resized && w.InPlace != nil && w.Fields.Template != nil && workload.SameSize(size, w.TemplateSize()) && w.PodsHave(size) {
 		change.InPlace = nil
 	}
-	if !s.writesTemplate(size, resized) {
+	switch birth := s.birthSize(size); {
+	case s.needsRollout(size, resized):
+		change.Template = size
+	case s.updatesTemplate(birth, resized):
+		change.Template = birth
+	default:
 		return change
 	}
-	change.Template, change.InPlace = size, nil
 	// A rollout alone reaches neither pods that it keeps, nor a container without a declared path,
 	// and is slow to reach pods that are being killed.
-	partly := len(changedContainers(w, change)) < differing(size, w.TemplateSize())
-	if s.Policy.Resize != v1alpha1.ResizeRollout && s.resizesLive() && (w.KeepsPods || partly || s.curesOOM(size)) {
+	partly := len(changedContainers(w, change)) < differing(change.Template, w.TemplateSize())
+	change.InPlace = nil
+	if s.Policy.Resize != v1alpha1.ResizeRollout && s.resizesLive() &&
+		(w.KeepsPods || partly || s.curesOOM(size) || !workload.SameSize(change.Template, size)) {
 		change.InPlace = size
 	}
 	return change
 }
 
-// decidedSize keeps the workload's own quantity for each value that the Decision repeats.
-func (s Situation) decidedSize() []v1alpha1.ContainerSize {
+// TemplateLags says that the template has another size than new pods should be born with.
+func (s Situation) TemplateLags() bool {
+	return !workload.SameSize(s.birthSize(s.decidedSize()), s.Workload.TemplateSize())
+}
+
+func (s Situation) decidedSize() []v1alpha1.ContainerSize { return s.quantities(s.Decision.Containers) }
+
+// birthSize is the Decision's size for the template. A new pod is resized from it to size at once, so
+// the two differ only in what changes live, and never by less memory at birth.
+func (s Situation) birthSize(size []v1alpha1.ContainerSize) []v1alpha1.ContainerSize {
+	if s.Decision.Template == nil || !s.resizesLive() {
+		return size
+	}
+	birth := s.quantities(s.Decision.Template)
+	for i := range birth {
+		birth[i] = *birth[i].DeepCopy()
+		rules := rulesOf(s.Observation, birth[i].Name)
+		if rules.CPU != "" {
+			copyResource(&birth[i], &size[i], corev1.ResourceCPU)
+		}
+		if rules.Memory != "" || rules.HeapFollowsLimit || hasMoreMemory(&size[i], &birth[i]) {
+			copyResource(&birth[i], &size[i], corev1.ResourceMemory)
+		}
+	}
+	return birth
+}
+
+func hasMoreMemory(a, b *v1alpha1.ContainerSize) bool {
+	return a.Limits.Memory().Cmp(*b.Limits.Memory()) > 0 || a.Requests.Memory().Cmp(*b.Requests.Memory()) > 0
+}
+
+// quantities keeps the workload's own quantity for each value that the Decision repeats.
+func (s Situation) quantities(containers []optimizer.Container) []v1alpha1.ContainerSize {
 	sizes := s.Workload.Size()
-	for _, decided := range s.Decision.Containers {
+	for _, decided := range containers {
 		size := workload.FindSize(sizes, decided.Name)
 		if size == nil || slices.Contains(s.Observation.Containers, decided) {
 			continue
@@ -112,21 +149,34 @@ func overlay(now, decided corev1.ResourceList) corev1.ResourceList {
 
 func (s Situation) resizesLive() bool { return s.Observation.InPlace && !s.Workload.Batch }
 
-func (s Situation) writesTemplate(size []v1alpha1.ContainerSize, resized bool) bool {
-	w, mode := s.Workload, s.Policy.Resize
+func (s Situation) templateTakes(size []v1alpha1.ContainerSize) bool {
+	return s.Policy.Resize != v1alpha1.ResizeInPlace && len(changedContainers(s.Workload, Change{Template: size})) > 0
+}
+
+// postpones holds back template writes that can wait, which all but a newly decided size can.
+func (s Situation) postpones(resized bool) bool {
+	return s.Workload.RollingOut || s.Policy.Pause != nil && !resized
+}
+
+// needsRollout says that the size can reach the pods only through the template.
+func (s Situation) needsRollout(size []v1alpha1.ContainerSize, resized bool) bool {
+	always := s.Policy.Resize == v1alpha1.ResizeRollout || s.Workload.Batch
 	switch {
-	case mode == v1alpha1.ResizeInPlace || len(changedContainers(w, Change{Template: size})) == 0:
+	case !s.templateTakes(size):
 		return false
-	case resized && (mode == v1alpha1.ResizeRollout || s.Decision.Restarts || !s.resizesLive()):
-		return true
-	// What follows only brings the template up to the pods, which can wait.
-	case w.RollingOut || s.Policy.Pause != nil && !resized:
+	case resized:
+		return always || s.Decision.Restarts || !s.resizesLive()
+	}
+	return !s.postpones(resized) && (always || s.NeedsRollout || s.readAtStart(size))
+}
+
+// updatesTemplate says that it is time to bring the template up to date, for the sake of new pods.
+func (s Situation) updatesTemplate(size []v1alpha1.ContainerSize, resized bool) bool {
+	w := s.Workload
+	if s.Policy.Resize == v1alpha1.ResizeRollout || !s.templateTakes(size) || s.postpones(resized) || s.TemplateDeclared {
 		return false
-	case mode == v1alpha1.ResizeRollout || w.Batch || !resized && (s.NeedsRollout || s.readAtStart(size)):
-		return true
-	case s.TemplateDeclared:
-		return false
-	case s.curesOOM(size):
+	}
+	if s.curesOOM(size) {
 		return true
 	}
 	calm := !resized && s.Decision.Replicas == w.Replicas && s.Decision.Limited == nil && s.Decision.SLO != optimizer.SLOBreached &&
@@ -151,7 +201,7 @@ func (s Situation) readAtStart(size []v1alpha1.ContainerSize) bool {
 func (s Situation) curesOOM(size []v1alpha1.ContainerSize) bool {
 	template := s.Workload.TemplateSize()
 	for i := range size {
-		if size[i].Limits.Memory().Cmp(*template[i].Limits.Memory()) <= 0 && size[i].Requests.Memory().Cmp(*template[i].Requests.Memory()) <= 0 {
+		if !hasMoreMemory(&size[i], &template[i]) {
 			continue
 		}
 		if s.Decision.Reason == v1alpha1.ReasonOOMKilled {

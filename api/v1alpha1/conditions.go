@@ -82,7 +82,7 @@ const (
 
 // Reasons for ConditionTemplateCurrent.
 const (
-	// ReasonTemplateUpdateDue means that Trimtab will update the template if the gap lasts a day.
+	// ReasonTemplateUpdateDue means that Trimtab itself keeps the template up to date, at most daily.
 	ReasonTemplateUpdateDue Reason = "TemplateUpdateDue"
 	// ReasonTemplateDeclared means that a deploy tool declares the template's size, which is to be changed there.
 	ReasonTemplateDeclared Reason = "TemplateDeclared"
@@ -106,7 +106,7 @@ const (
 	ReasonReplicasRestored Reason = "ReplicasRestored"
 	// ReasonSizeRestored puts back the in-place size that another writer erased or changed.
 	ReasonSizeRestored Reason = "SizeRestored"
-	// ReasonTemplateUpdated writes the running pods' size to the template.
+	// ReasonTemplateUpdated writes the size for new pods to the template.
 	ReasonTemplateUpdated Reason = "TemplateUpdated"
 	// ReasonHandedBack gives up the target's fields, with their values intact.
 	ReasonHandedBack Reason = "HandedBack"

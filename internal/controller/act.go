@@ -22,6 +22,9 @@ type acting struct {
 	count    *int32
 	setCount bool
 
+	// lagsSince is when the template last had the size that new pods should be born with.
+	lagsSince time.Time
+
 	progress actuator.Progress
 	// waiting is set while a decided size waits for its turn, failure while writes fail.
 	waiting, failure finding
@@ -96,10 +99,24 @@ func (p *pass) situation() actuator.Situation {
 		Policy: &p.policy.Spec, Workload: p.target, Observation: &p.latest.observation, Decision: &p.latest.decision,
 		TemplateDeclared: p.verdict.TemplateDeclared, NeedsRollout: p.progress.Reason == v1alpha1.ReasonNeedsRollout,
 	}
-	if lag := meta.FindStatusCondition(p.status.Conditions, string(v1alpha1.ConditionTemplateCurrent)); lag != nil {
-		s.TemplateLagsSince = lag.LastTransitionTime.Time
-	}
+	p.timeTemplateLag(s.TemplateLags())
+	s.TemplateLagsSince = p.lagsSince
 	return s
+}
+
+// timeTemplateLag carries on from the status after a restart, so that one neither hastens nor puts
+// off the daily update.
+func (p *pass) timeTemplateLag(lags bool) {
+	gap := meta.FindStatusCondition(p.status.Conditions, string(v1alpha1.ConditionTemplateCurrent))
+	switch {
+	case p.lagsSince.IsZero() && lags && gap != nil:
+		p.lagsSince = gap.LastTransitionTime.Time
+	case p.lagsSince.IsZero() || !lags:
+		p.lagsSince = p.now
+	}
+	if p.applied != nil && p.applied.LastRolloutTime != nil && p.applied.LastRolloutTime.After(p.lagsSince) {
+		p.lagsSince = p.applied.LastRolloutTime.Time
+	}
 }
 
 // write applies the change, with the finalizer in place for as long as anything is held.

@@ -57,7 +57,8 @@ func (p *pass) announce(change actuator.Change, restored bool) {
 	if change.Replicas != nil && *change.Replicas != w.Replicas {
 		steps = append(steps, fmt.Sprintf("replicas %d to %d", w.Replicas, *change.Replicas))
 	}
-	if change.Template != nil && !workload.SameSize(change.Template, size) {
+	rollsOut := change.InPlace == nil && change.Template != nil && !workload.SameSize(change.Template, size)
+	if rollsOut {
 		steps = append(steps, fmt.Sprintf("size %s to %s in the template", sizeText(size), sizeText(change.Template)))
 	} else if change.InPlace != nil && !workload.SameSize(change.InPlace, size) {
 		steps = append(steps, fmt.Sprintf("size %s to %s in place", sizeText(size), sizeText(change.InPlace)))
@@ -70,8 +71,8 @@ func (p *pass) announce(change actuator.Change, restored bool) {
 	case change.InPlace != nil && p.applied != nil && (actuator.Change{InPlace: change.InPlace}).Writes(w):
 		p.emit(sizeRestored(w))
 	}
-	if change.Template != nil && workload.SameSize(change.Template, size) {
-		p.emit(templateUpdated(w))
+	if change.Template != nil && !rollsOut {
+		p.emit(templateUpdated(w, change.Template))
 	}
 }
 
@@ -89,9 +90,9 @@ func sizeRestored(w *workload.Workload) event {
 		fmt.Sprintf("%s: size %s kept in place, after another writer changed its annotation or template.", w, sizeText(w.Size()))}}
 }
 
-func templateUpdated(w *workload.Workload) event {
+func templateUpdated(w *workload.Workload, size []v1alpha1.ContainerSize) event {
 	return event{action: "UpdateTemplate", finding: finding{v1alpha1.ReasonTemplateUpdated,
-		fmt.Sprintf("%s: template %s to %s, the size that its pods are given.", w, sizeText(w.TemplateSize()), sizeText(w.Size()))}}
+		fmt.Sprintf("%s: template %s to %s, the size for new pods.", w, sizeText(w.TemplateSize()), sizeText(size))}}
 }
 
 func handedBack(ref v1alpha1.TargetRef) event {

@@ -139,6 +139,38 @@ func TestAutoUpdatesTheTemplateAfterADayAndInPlaceNever(t *testing.T) {
 	s.expectDeployment("3 x 600m/64Mi")
 }
 
+func TestTemplateGetsTheWholeDaysSizeAtMostDaily(t *testing.T) {
+	s := newScene(t)
+	birth := func(cores float64) {
+		s.decideBy(func(_ *optimizer.Observation, d *optimizer.Decision) {
+			d.Containers[0].Request.CPU = 0.3
+			d.Template = slices.Clone(d.Containers)
+			d.Template[0].Request = optimizer.Resources{CPU: cores, Memory: 32 << 20}
+		})
+	}
+	birth(0.8)
+	s.run(web, "")
+	s.expectPods(2, "300m/64Mi")
+	s.expectCondition("web", v1alpha1.ConditionTemplateCurrent, v1alpha1.ReasonTemplateUpdateDue)
+	s.skip(23 * time.Hour)
+	s.restart()
+	s.evaluations(3)
+	s.must(expect("shape within the day", s.shape(), "2 x 100m/64Mi"))
+	s.skip(2 * time.Hour)
+	s.expectDeployment("2 x 800m/64Mi")
+	s.expectEvent(v1alpha1.ReasonTemplateUpdated, "100m/64Mi to 800m/64Mi")
+	s.settle("web")
+	s.expectPods(2, "300m/64Mi")
+
+	birth(1.5)
+	s.restart()
+	s.skip(23 * time.Hour)
+	s.quiet()
+	s.must(expect("shape within the next day", s.shape(), "2 x 800m/64Mi"))
+	s.skip(2 * time.Hour)
+	s.expectDeployment("2 x 1500m/64Mi")
+}
+
 // killUnder has the kubelet report an OOM loop for pods with a lower memory limit.
 func (s *scene) killUnder(mebibytes int64) {
 	s.kubelet.report(func(pod *corev1.Pod, status *corev1.PodStatus) {

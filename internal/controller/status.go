@@ -146,7 +146,7 @@ func (p *pass) templateLag() finding {
 	case w.RolloutInterrupts && p.policy.Spec.Resize != v1alpha1.ResizeRollout:
 		return finding{v1alpha1.ReasonTemplateLeftAlone, gap + "A rollout would interrupt the service. " + closeIt}
 	}
-	return finding{v1alpha1.ReasonTemplateUpdateDue, gap + "Trimtab updates the template once a gap of over 10% has lasted a day."}
+	return finding{v1alpha1.ReasonTemplateUpdateDue, gap + "Trimtab keeps the template near a size that suits the whole day, with at most one rollout a day."}
 }
 
 // steady keeps a condition's message for as long as its reason and the spec stand.
