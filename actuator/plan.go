@@ -84,7 +84,7 @@ func Plan(s Situation) Change {
 	partly := len(changedContainers(w, change)) < differing(change.Template, w.TemplateSize())
 	change.InPlace = nil
 	if s.Policy.Resize != v1alpha1.ResizeRollout && s.resizesLive() &&
-		(w.KeepsPods || partly || s.curesOOM(size) || !workload.SameSize(change.Template, size)) {
+		(w.KeepsPods || partly || s.curesOOM(size) && !s.replacesLoopingPods(size) || !workload.SameSize(change.Template, size)) {
 		change.InPlace = size
 	}
 	return change
@@ -165,7 +165,7 @@ func (s Situation) needsRollout(size []v1alpha1.ContainerSize, resized bool) boo
 	case !s.templateTakes(size):
 		return false
 	case resized:
-		return always || s.Decision.Restarts || !s.resizesLive()
+		return always || s.Decision.Restarts || !s.resizesLive() || s.replacesLoopingPods(size)
 	}
 	return !s.postpones(resized) && (always || s.NeedsRollout || s.readAtStart(size))
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/trimtab-autoscaler/trimtab/actuator"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -25,6 +27,15 @@ func TestSizeTakesTheWayThatItsModeAndWorkloadAllow(t *testing.T) {
 			s.Workload.InPlace, s.TemplateLagsSince = sized(t, "requests: {cpu: "+cpu+", memory: 1G}"), s.Observation.Time.Add(-age)
 		}
 	}
+	looping := func(declaredLimit, standingLimit string) tweak {
+		return func(s *actuator.Situation) {
+			s.Workload.Template.Spec.Containers[0].Resources.Limits = resources(t, "-/- -/"+declaredLimit).Limits
+			s.Workload.InPlace = sized(t, "requests: {cpu: 100m, memory: 1G}, limits: {memory: "+standingLimit+"}")
+			s.Workload.Pods = []*corev1.Pod{parse[corev1.Pod](t, "status: {containerStatuses: [{name: app, state: {terminated: {reason: OOMKilled}}}]}")}
+			s.Decision.Containers[0].Limit.Memory = 8e9
+		}
+	}
+	rollingOut := func(s *actuator.Situation) { s.Workload.RollingOut = true }
 	dayOld := lagging("300m", 25*time.Hour)
 
 	for name, c := range map[string]struct {
@@ -42,11 +53,15 @@ func TestSizeTakesTheWayThatItsModeAndWorkloadAllow(t *testing.T) {
 		"Never leaves the size":            {[]tweak{mode(v1alpha1.ResizeNever), moreCPU}, false, false},
 		"an OOM kill goes both ways":       {[]tweak{oomKill}, true, true},
 		"but not into a declared template": {[]tweak{oomKill, declared}, true, false},
+		"an OOM loop gets new pods":        {[]tweak{oomKill, looping("1G", "1G")}, false, true},
+		"also in mid-rollout":              {[]tweak{oomKill, looping("1G", "1G"), rollingOut}, false, true},
+		"a declared one is tried in place": {[]tweak{oomKill, looping("1G", "2G"), declared}, true, false},
+		"until two doublings have failed":  {[]tweak{oomKill, looping("1G", "4G"), declared}, false, true},
 		"a day's lag is closed":            {[]tweak{dayOld}, false, true},
 		"an hour's is not":                 {[]tweak{lagging("300m", time.Hour)}, true, false},
 		"nor a slight one":                 {[]tweak{lagging("105m", 25*time.Hour)}, true, false},
 		"nor in a declared template":       {[]tweak{dayOld, declared}, true, false},
-		"nor during a rollout":             {[]tweak{dayOld, func(s *actuator.Situation) { s.Workload.RollingOut = true }}, true, false},
+		"nor during a rollout":             {[]tweak{dayOld, rollingOut}, true, false},
 		"nor during a pause":               {[]tweak{dayOld, func(s *actuator.Situation) { s.Policy.Pause = &v1alpha1.Pause{} }}, true, false},
 		"nor while the SLO is breached":    {[]tweak{dayOld, func(s *actuator.Situation) { s.Decision.SLO = optimizer.SLOBreached }}, true, false},
 		"nor at the price of an outage":    {[]tweak{dayOld, func(s *actuator.Situation) { s.Workload.RolloutInterrupts = true }}, true, false},

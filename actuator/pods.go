@@ -60,7 +60,7 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 			step = nextStep(pod, size, obs)
 			progress.hinder(pod, step.hindrance)
 			progress.InFlight = progress.InFlight || step.hindrance == nil && resizing(pod)
-		} else {
+		} else if !w.ReplacesUnreadyPods {
 			step = cureStep(pod, size)
 		}
 		if len(step.sizes) == 0 {

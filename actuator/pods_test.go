@@ -22,10 +22,12 @@ type podCase struct {
 	// container holds further fields.
 	container   string
 	unscheduled bool
-	pause       *v1alpha1.Pause
-	usedMiB     int64
-	rules       optimizer.ContainerRules
-	reason      v1alpha1.Reason
+	// killed says that the container was OOM-killed, and down that it has yet to start again.
+	killed, down bool
+	pause        *v1alpha1.Pause
+	usedMiB      int64
+	rules        optimizer.ContainerRules
+	reason       v1alpha1.Reason
 }
 
 const (
@@ -47,6 +49,11 @@ func TestEachPodTakesOnlyASafeStep(t *testing.T) {
 		"held memory is withdrawn for the CPU": {has: "1/1Gi 1/1Gi", actual: "1/2Gi 1/2Gi", asked: "2/1Gi 2/1Gi", want: "2/2Gi 2/2Gi"},
 		"memory in use is not taken away":      {has: "1/2Gi -/2Gi", usedMiB: 1500, asked: "2/1Gi -/1Gi", want: "2/2Gi -/2Gi", reason: v1alpha1.ReasonMemoryInUse},
 		"a failed resize blocks no later one":  {has: "1/2Gi -/2Gi", actual: "1/1Gi -/1Gi", asked: "1/3Gi -/3Gi", want: "1/3Gi -/3Gi"},
+
+		"a killed container gets all but a last step": {killed: true, down: true, has: "1/128Mi 1/128Mi", asked: "1/256Mi 1/256Mi", want: "1/255Mi 1/255Mi"},
+		"which waits while it is down":                {killed: true, down: true, has: "1/255Mi 1/255Mi", asked: "1/256Mi 1/256Mi", want: "1/255Mi 1/255Mi"},
+		"and follows once it runs":                    {killed: true, has: "1/255Mi 1/255Mi", asked: "1/256Mi 1/256Mi", want: "1/256Mi 1/256Mi"},
+		"and is not taken back":                       {killed: true, down: true, has: "1/256Mi 1/256Mi", asked: "1/256Mi 1/256Mi", want: "1/256Mi 1/256Mi"},
 
 		"a setting read at start-up keeps its memory": {container: readsLimit, has: "1/2Gi -/2Gi", asked: "4/1Gi -/1Gi", want: "4/2Gi -/2Gi", reason: v1alpha1.ReasonNeedsRollout},
 		"unless the container restarts":               {container: readsLimit + ", " + restartsOnMemory, has: "1/2Gi -/2Gi", asked: "4/1Gi -/1Gi", want: "4/1Gi -/1Gi"},
@@ -99,6 +106,13 @@ func (c podCase) createPod(t *testing.T) (*corev1.Pod, client.Client) {
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 		Name: "app", Ready: true, Resources: new(resources(t, c.actual)), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
 	}}
+	status := &pod.Status.ContainerStatuses[0]
+	if c.killed {
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled"}
+	}
+	if c.down {
+		status.Ready, status.State = false, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}
+	}
 	check(t, cluster.Status().Update(t.Context(), pod))
 	return pod, cluster
 }

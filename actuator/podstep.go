@@ -41,6 +41,7 @@ func nextStep(pod *corev1.Pod, asked []v1alpha1.ContainerSize, obs *optimizer.Ob
 				step.hindrance = h
 			}
 		}
+		holdBackLastStep(pod, c, &r.next)
 		resizes, whole = append(resizes, r), append(whole, *r.next.DeepCopy())
 	}
 	if class := qosClass(pod, nil); qosClass(pod, whole) != class {
@@ -77,25 +78,6 @@ func cpuFirst(resizes []*containerResize) []v1alpha1.ContainerSize {
 		sizes[i] = r.next
 	}
 	return sizes
-}
-
-// cureStep raises the memory of containers that are down after an OOM kill.
-func cureStep(pod *corev1.Pod, asked []v1alpha1.ContainerSize) podStep {
-	var step podStep
-	for _, c := range workload.Containers(&pod.Spec) {
-		size, status := workload.FindSize(asked, c.Name), statusOf(pod, c.Name)
-		if size == nil || status == nil || status.Ready || !oomKilled(status) ||
-			c.Resources.Limits.Memory().IsZero() || size.Limits.Memory().Cmp(*c.Resources.Limits.Memory()) <= 0 {
-			continue
-		}
-		next := workload.SizeOf(c)
-		copyResource(&next, size, corev1.ResourceMemory)
-		step.sizes = append(step.sizes, next)
-	}
-	if len(step.sizes) == 0 || qosClass(pod, step.sizes) != qosClass(pod, nil) {
-		return podStep{}
-	}
-	return step
 }
 
 // containerResize is one container on its way from its actual size to the next.

@@ -78,6 +78,7 @@ func fromDeployment(d *appsv1.Deployment) *Workload {
 	w.RollingOut = d.Spec.Paused || tracked && d.Status.Replicas > d.Status.UpdatedReplicas
 	w.Settled = d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == d.Status.UpdatedReplicas
 	w.RolloutInterrupts = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+	w.ReplacesUnreadyPods = !d.Spec.Paused
 	if rolling := d.Spec.Strategy.RollingUpdate; rolling != nil {
 		w.setSurge(rolling.MaxSurge, rolling.MaxUnavailable)
 	}

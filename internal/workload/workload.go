@@ -44,6 +44,8 @@ type Workload struct {
 	Batch bool
 	// KeepsPods says that a new template replaces no pod, as with OnDelete and CronJobs.
 	KeepsPods bool
+	// ReplacesUnreadyPods says that a new template takes effect although pods are down, also in mid-rollout.
+	ReplacesUnreadyPods bool
 
 	Fields Fields
 	// TemplateSource is set where another object holds the template, as with an Argo Rollout's
