@@ -132,7 +132,7 @@ func (p *pass) whileCoolingDown() Limitation {
 	if p.Load.Evidence < online.Hour {
 		afterRaise, afterLowering = max(afterRaise, 3*online.Minute), 3*online.Minute
 	}
-	if p.since(p.Track.Regretted) < 30*online.Minute && p.Load.Forecast.Steady() && !p.moving() {
+	if p.since(p.Track.Regretted) < online.Hour && p.Load.Forecast.Steady() && !p.moving() {
 		return Limitation{v1alpha1.ReasonSteady, "The last lowering had to be undone, and the load is the same."}
 	}
 	if !p.moving() && (p.since(p.Track.Raised) < afterRaise || p.since(p.Track.Lowered) < afterLowering) {
@@ -159,7 +159,7 @@ var growthGuards = []func(*pass) (int32, Limitation){
 	},
 	func(p *pass) (int32, Limitation) { return 0, p.skewedPods() },
 	func(p *pass) (int32, Limitation) {
-		if p.failing == 0 {
+		if p.Track.FailingFrom == 0 {
 			return 0, Limitation{}
 		}
 		// Pods may be failing because they are overloaded, so one doubling is tried.

@@ -76,17 +76,14 @@ func (p *pass) learnQueue(main *containerReading) {
 	}
 	cores := p.Cores.Usable(p.realCores(main))
 	use := main.state.LastUse
+	total := online.Clamp(p.Queue.Work(), use*float64(p.ready), use*float64(p.sampledPods()))
 	consumers := p.queue.consumers(p.ready)
 	if consumers > 0 {
-		total := online.Clamp(p.Queue.Work(), use*float64(p.ready), use*float64(p.sampledPods()))
-		if p.Queue.Busy {
-			total = use * float64(p.ready)
-		}
-		use = total / float64(consumers)
+		use *= float64(p.ready) / float64(consumers)
 	}
 	p.Queue.Observe(capacity.QueueSample{
 		Backlog: p.queue.backlog.value, Arrivals: p.queue.arrivals.value, ArrivalsKnown: p.Load.Unit != unitCores && p.queue.arrivals.known,
-		Consumers: float64(consumers), Use: use, UseKnown: main.cpu.count > 0, Cores: cores, Uneven: p.queue.hotBacklog > p.queue.backlog.value/2,
+		Consumers: float64(consumers), Use: use, TotalUse: total, UseKnown: main.cpu.count > 0, Cores: cores, Uneven: p.queue.hotBacklog > p.queue.backlog.value/2,
 	}, p.elapsed)
 	p.trackDraining()
 }

@@ -98,12 +98,12 @@ func (p *pass) trackChanges() {
 	t.Replicas, t.Ready = p.obs.Replicas, p.ready
 	p.trackSizes()
 	p.trackRoom()
-	if t.Raised == p.now() && t.Lowered != t.Raised && p.since(t.Lowered) < 3*online.Minute && !p.moving() && p.Load.Forecast.Steady() {
+	if t.Raised == p.now() && t.Lowered != t.Raised && p.since(t.Lowered) < 15*online.Minute && !p.moving() && p.Load.Forecast.Steady() {
 		t.Regretted = p.now()
 	}
 
 	// Replacements that are still starting may fail in turn, and must not earn a second doubling.
-	if p.failing == 0 && p.starting == 0 {
+	if p.failing == 0 && p.ready >= min(p.obs.Replicas, t.FailingFrom) {
 		t.FailingFrom = 0
 	} else if p.failing > 0 && (t.FailingFrom == 0 || p.ready >= t.FailingFrom) {
 		t.FailingFrom = max(p.obs.Replicas, 1)

@@ -82,7 +82,7 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 		in.fellShort(min(before, after), q.BusyFor <= elapsed)
 	}
 
-	perCore, used := q.PerCore(), s.Consumers*s.Use
+	perCore, used := q.PerCore(), s.TotalUse
 	switch {
 	case blind && !q.Busy:
 		in.BusyWork *= online.Fade(elapsed, 20*online.Minute)

@@ -15,6 +15,8 @@ type QueueSample struct {
 	// Consumers is the number of ready pods that can get work. Each uses Use of its Cores.
 	Consumers, Use, Cores float64
 	UseKnown              bool
+	// TotalUse is over all consumers, with those that have gone since Use was sampled.
+	TotalUse float64
 	// Uneven says that the backlog sits on few partitions, so most consumers may be idle despite it.
 	Uneven bool
 }
