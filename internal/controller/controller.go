@@ -159,6 +159,11 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (r
 		For(&v1alpha1.ScalingPolicy{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(r.rivals).
 		WatchesRawSource(source.Func(r.watch)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: passTimeout, SkipNameValidation: new(true)}).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers, ReconciliationTimeout: passTimeout, SkipNameValidation: new(true),
+			// The library's priority queue can deadlock when it is shut down while busy, which would
+			// use up the pod's grace period before the checkpoints are saved.
+			UsePriorityQueue: new(false),
+		}).
 		Complete(r)
 }
