@@ -243,6 +243,10 @@ func TestResizesThatRestartKeepToTheDisruptionBudget(t *testing.T) {
 	s.must(expect("resizes with no budget", len(s.written("/resize")), 0))
 
 	s.patch(budget, "spec: {maxUnavailable: 1}")
+	// Each pod has the full patience, since they go one by one.
+	for done := range 20 {
+		s.eventually(func() error { return expect("another pod resized", len(s.written("/resize", " 200")) > done, true) })
+	}
 	s.expectPods(20, "100m/128Mi")
 	mu.Lock()
 	defer mu.Unlock()
