@@ -11,7 +11,7 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 	model := &p.Load.Forecast
 	least := 0.0
 	if youth := p.youth(); youth > 0 {
-		least = (model.RecentPeak + model.Level()) / 2 * (1 + 0.5*youth)
+		least = (model.RecentPeak + model.Level()) / 2 * (1 + 0.3*youth)
 	}
 	switch {
 	case p.Report.Ignored:
@@ -62,7 +62,7 @@ func (p *pass) resizePrice(from, to float64) float64 {
 func (p *pass) calmSurcharge() float64 {
 	switch model := &p.Load.Forecast; {
 	case p.youth() > 0:
-		return 0.05 + 0.1*p.youth()
+		return 0.05 + 0.05*p.youth()
 	case model.Steady() && model.Flat():
 		return 0.05 + p.settledSurcharge()
 	case model.Steady():

@@ -201,7 +201,11 @@ func (p *pass) findLatencyAim() float64 {
 		beyond := p.Load.Forecast.Hourly() * online.Minute * (1 - p.policy.latency.Percentile)
 		margin += min(0.6, 0.8/math.Sqrt(beyond)) * (1 - p.Budget.Unspent())
 	}
-	return p.policy.latency.Target * math.Exp(-margin)
+	aim := p.policy.latency.Target * math.Exp(-margin)
+	if missed := p.Load.Missed; missed != nil {
+		aim = online.Clamp(0.9*p.modelledLatency(*missed), 0.75*aim, aim)
+	}
+	return aim
 }
 
 // needMeasuredCPU stands in for a load signal that has failed: CPU in use still says when to grow.

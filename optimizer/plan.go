@@ -147,6 +147,8 @@ func (p *pass) candidates(kept pod, how sizing, largest float64) []pod {
 			cores = append(cores, smallest)
 		}
 	}
+	slices.Sort(cores)
+	cores = slices.Compact(cores)
 	width := len(p.containers)
 	pods, storage := append(make([]pod, 0, len(cores)+1), kept), make([]Container, len(cores)*width)
 	for i, size := range cores {

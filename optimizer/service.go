@@ -106,6 +106,7 @@ func (p *pass) learnLatency(main *containerReading, utilisation signal) capacity
 	surprising := p.overTarget() && p.latency.value > 1.5*predicted
 
 	p.followBreach(probe{Pod: pod, Replicas: p.ready, Utilisation: utilisation.value, Latency: p.latency.value}, telling)
+	p.rememberMiss(probe{Pod: pod, Utilisation: utilisation.value}, telling)
 	if telling && !surprising && p.Breach.Probe == nil && p.demand.forecast {
 		p.Load.Latency.Observe(objective, pod, utilisation.value, p.latency.value, p.elapsed)
 	}
@@ -113,6 +114,26 @@ func (p *pass) learnLatency(main *containerReading, utilisation signal) capacity
 		return capacity.StrainHigh
 	}
 	return capacity.StrainNone
+}
+
+// rememberMiss keeps the point at which latency last stayed over its target. The model is a fit to
+// many points and may go on promising that this one is fine.
+func (p *pass) rememberMiss(present probe, telling bool) {
+	const memory, lasting = 3 * online.Hour, 30.0
+	load := &p.Load
+	switch missed := load.Missed; {
+	case p.Breach.Incurable, p.since(load.MissedAt) > memory && !p.overTarget():
+		load.Missed = nil
+	case p.Breach.Since != 0 && p.since(p.Breach.Since) >= lasting && p.Breach.Probe == nil:
+		load.Missed, load.MissedAt = &present, p.now()
+	case missed != nil && telling && !p.overTarget() && p.modelledLatency(present) >= p.modelledLatency(*missed):
+		// The same strain is now served in time, so the cause lay elsewhere.
+		load.Missed = nil
+	}
+}
+
+func (p *pass) modelledLatency(point probe) float64 {
+	return p.Load.Latency.Predict(p.policy.latency, point.Pod, point.Utilisation)
 }
 
 func (p *pass) followBreach(present probe, telling bool) {

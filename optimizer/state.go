@@ -54,6 +54,9 @@ type loadState struct {
 	Forecast forecast.Model   `json:"forecast"`
 	History  forecast.History `json:"history"`
 	Latency  capacity.Latency `json:"latency"`
+	// Missed is where latency last stayed over its target, at MissedAt.
+	Missed   *probe `json:"missed,omitempty"`
+	MissedAt moment `json:"missedAt,omitempty"`
 	// Percentile is the one that Latency describes.
 	Percentile float64 `json:"percentile,omitempty"`
 }

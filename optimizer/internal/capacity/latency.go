@@ -60,6 +60,8 @@ type Latency struct {
 	// Variance is that of the logarithm of single samples about the model.
 	Variance online.Mean `json:"variance"`
 	SinceFit float64     `json:"sinceFit"`
+	// Service is the CPU time of a request in the release that Cells describe.
+	Service online.Mean `json:"service"`
 	// Proven is the highest utilisation at which the target has been kept.
 	Proven float64 `json:"proven"`
 }
@@ -142,6 +144,7 @@ func (l *Latency) Observe(o Objective, pod Pod, utilisation, latency, elapsed fl
 		l.Proven += (utilisation - l.Proven) * min(1, elapsed/online.Minute)
 	}
 
+	l.followRelease(pod.Service, elapsed)
 	c := l.cellFor(pod, utilisation)
 	minutes := min(elapsed/online.Minute, 5)
 	c.Minutes = min(c.Minutes+minutes, mostCellMinutes)
@@ -154,6 +157,19 @@ func (l *Latency) Observe(o Objective, pod Pod, utilisation, latency, elapsed fl
 	if first || l.SinceFit >= 10*online.Minute || l.SinceFit >= online.Minute && (math.Abs(surprise) > 0.4 || latency > o.Target) {
 		l.fit(o)
 	}
+}
+
+// followRelease all but forgets the samples when the cost of a request has changed, since the base
+// latency changes with it.
+func (l *Latency) followRelease(service, elapsed float64) {
+	const tellingChange, kept = 0.3, 0.003
+	if l.Service.Known() && math.Abs(math.Log(service/l.Service.Value)) > tellingChange {
+		for i := range l.Cells {
+			l.Cells[i].Minutes *= kept
+		}
+		l.Service, l.SinceFit, l.Proven = online.Mean{}, 10*online.Minute, 0
+	}
+	l.Service.Add(service, elapsed, online.Hour)
 }
 
 func (l *Latency) cellFor(pod Pod, utilisation float64) *cell {
