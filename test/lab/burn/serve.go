@@ -26,17 +26,17 @@ func serve(args []string) error {
 	flags := flag.NewFlagSet("burn serve", flag.ExitOnError)
 	work := flags.Duration("work", 10*time.Millisecond, "CPU time that one request takes")
 	threads := flags.Int("threads", 4, "requests worked on at once")
-	memory := flags.Int("memory", 0, "MiB to fill at start and keep")
+	memory := flags.Int("memory", 0, "MiB to fill at the end of start-up and keep")
 	startup := flags.Duration("startup", 0, "time until the pod is ready")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
+	time.Sleep(*startup)
 	ballast := make([]byte, *memory<<20)
 	for i := 0; i < len(ballast); i += os.Getpagesize() {
 		ballast[i] = 1
 	}
 	defer runtime.KeepAlive(ballast)
-	time.Sleep(*startup)
 	go exitOnceDrained()
 
 	latency := prometheus.NewHistogram(prometheus.HistogramOpts{
@@ -50,6 +50,7 @@ func serve(args []string) error {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("GET /cgroup", serveCgroup)
 	mux.HandleFunc("GET /work", func(_ http.ResponseWriter, r *http.Request) {
 		start := time.Now()
 		if micros, err := strconv.ParseInt(r.Header.Get(load.StartHeader), 10, 64); err == nil {

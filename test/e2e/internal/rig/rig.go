@@ -27,8 +27,8 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
 )
 
-// Rig is one test's share of the cluster. Tests run one at a time: they share the node's CPU, and
-// a controller acts on every namespace.
+// Rig is one test's share of the cluster. Tests run one at a time, since a controller acts on every
+// namespace. Those that can share a controller are subtests: see Beside.
 type Rig struct {
 	// Client is an administrator's, without a cache.
 	Client    client.WithWatch
@@ -65,17 +65,43 @@ func New(t *testing.T) *Rig {
 	r.Run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", testenv.Path("config", "crd", "bases"))
 	r.Run("kubectl", "wait", "--for=condition=Established", "-f", testenv.Path("config", "crd", "bases"))
 	r.deleteNamespaces(t.Context()) // An interrupted run leaves pods that would crowd the node.
+	r.createNamespace(r.deleteNamespaces)
+	return r
+}
+
+// Beside gives a subtest a namespace of its own under r's controller. Several may run at once.
+func (r *Rig) Beside(t *testing.T) *Rig {
+	t.Helper()
+	sub := *r
+	sub.t, sub.started = t, time.Now()
+	sub.clearArtifacts()
+	sub.createNamespace(sub.vacate)
+	return &sub
+}
+
+func (r *Rig) createNamespace(cleanUp func(context.Context)) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "trimtab-e2e-", Labels: namespaceLabels}}
-	r.Must(r.Client.Create(t.Context(), namespace))
+	r.Must(r.Client.Create(r.t.Context(), namespace))
 	r.Namespace = namespace.Name
-	t.Cleanup(func() {
-		if t.Failed() {
+	r.t.Cleanup(func() {
+		if r.t.Failed() {
 			r.describeNamespace()
 		}
-		r.deleteNamespaces(context.Background())
+		cleanUp(context.Background())
 	})
 	r.Until("the namespace can run pods", time.Minute, func() error { return r.Get("default", &corev1.ServiceAccount{}) })
-	return r
+}
+
+// vacate deletes the namespace, and waits until its pods have made room for the next test's.
+func (r *Rig) vacate(ctx context.Context) {
+	r.Must(r.Client.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.Namespace}}))
+	r.Must(testenv.Poll(ctx, 3*time.Minute, func() error {
+		var pods corev1.PodList
+		if err := r.Client.List(ctx, &pods, client.InNamespace(r.Namespace)); err != nil || len(pods.Items) == 0 {
+			return err
+		}
+		return fmt.Errorf("%d pods are not gone", len(pods.Items))
+	}))
 }
 
 // describeNamespace does what it can to explain a failure, which may be the cluster's own.
