@@ -42,6 +42,20 @@ func TestOOMLoopEndsWithinFiveMinutes(t *testing.T) {
 	})
 }
 
+func TestKillOfANewPodCountsAtItsOwnSizeWhileOldPodsRemain(t *testing.T) {
+	each(t, setups[:1], func(w *world) {
+		w.policy.Replicas, w.app.memory = nil, uses(300*mi)
+		w.deploy(2, guaranteed(0.5, 128*mi))
+		w.distort = func(obs *optimizer.Observation) {
+			old := guaranteed(0.5, 128*mi)
+			obs.Pods = append(obs.Pods, optimizer.Pod{Name: "old", Waiting: optimizer.WaitCrashing, Containers: []optimizer.PodContainer{
+				{Name: old.Name, Request: old.Request, Limit: old.Limit},
+			}})
+		}
+		w.expect("memory for the need", w.run(5*minute).last().memory() > 300*mi)
+	})
+}
+
 func TestNightlyPeakOutlivesABlipAndANewLeader(t *testing.T) {
 	transcribed(t, forDays, func(w *world) {
 		peak := w.scaledBytes(3 * gi)

@@ -78,8 +78,8 @@ type containerReading struct {
 	heldAt   Resources
 	// lagging says that a ready pod has another size than the one asked for.
 	lagging bool
-	// allowance is the least memory that any pod may use.
-	allowance int64
+	// allowance is the least memory that any pod may use, and largestAllowance the most.
+	allowance, largestAllowance int64
 
 	// cpu is over warm pods, and youngCPU over the other ready ones.
 	cpu, youngCPU, memory samples
@@ -133,7 +133,7 @@ func (p *pass) read() {
 				p.readKill(c, killed.LastOOMKill, withDefaults(killed.Name, killed.Request, killed.Limit), false)
 			}
 		}
-		c.state.SmallestAllowance = c.allowance
+		c.state.SmallestAllowance, c.state.LargestAllowance = c.allowance, c.largestAllowance
 	}
 }
 
@@ -257,7 +257,7 @@ func (p *pass) readMemory(c *containerReading, running *PodContainer, size Conta
 			c.memoryAtSize.add(float64(*use))
 		}
 	}
-	c.allowance = leastSet(c.allowance, size.allowance())
+	c.allowance, c.largestAllowance = leastSet(c.allowance, size.allowance()), max(c.largestAllowance, size.allowance())
 	p.readKill(c, running.LastOOMKill, size, ready)
 }
 
@@ -270,8 +270,12 @@ func (p *pass) readKill(c *containerReading, at time.Time, size Container, runni
 	}
 	// A pod resized since the last Observation may have been killed at its earlier size.
 	killedAt := float64(size.allowance())
-	if before := c.state.SmallestAllowance; before > 0 && p.obs.InPlace {
+	if before := c.state.SmallestAllowance; before > 0 && p.obs.InPlace && size.allowance() > c.state.LargestAllowance {
 		killedAt = min(killedAt, float64(before))
+	}
+	// A container that is down gets its last mebibyte only once it runs.
+	if asked := float64(c.size.allowance()); asked-killedAt <= mebibyte {
+		killedAt = max(killedAt, asked)
 	}
 	if size.Limit.Memory == 0 {
 		killedAt = max(killedAt, c.state.Memory.Peak.Value())

@@ -71,8 +71,9 @@ type containerState struct {
 	Decided Container `json:"decided"`
 	// Ratio is the limit over the request as the workload's owner set them, before any rounding or cap.
 	Ratio Ratios `json:"ratio"`
-	// SmallestAllowance is the least memory that any pod had at the last Observation.
+	// SmallestAllowance is the least memory that any pod had at the last Observation, and LargestAllowance the most.
 	SmallestAllowance int64  `json:"smallestAllowance,omitempty"`
+	LargestAllowance  int64  `json:"largestAllowance,omitempty"`
 	MemoryChanged     moment `json:"memoryChanged,omitempty"`
 	// LastUse is the mean cores in use when that was last known.
 	LastUse float64 `json:"lastUse,omitempty"`
