@@ -84,7 +84,8 @@ func (p *pass) replicasWhileGrowing(step shape) int32 {
 		return step.replicas
 	}
 	real := p.realSizes()
-	if p.mainCores(real) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable {
+	carried := p.demand.modelled && p.usageKnown(p.main().cpu) && float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable
+	if p.mainCores(real) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || carried {
 		return step.replicas
 	}
 	return max(step.replicas, min(p.obs.Replicas, p.quotaReplicas(step.sizes)-max(p.obs.Rules.Quota.SurgePods, 0)))

@@ -24,6 +24,17 @@ func TestLoweredMaximumWaitsForThePodsToGrow(t *testing.T) {
 	})
 }
 
+func TestLoweredMaximumDoesNotTakeNewPodsForIdle(t *testing.T) {
+	each(t, setups[:1], func(w *world) {
+		tenSmallPodsBoundToFourLarge(w, 0.55)
+		for _, p := range w.pods {
+			p.created, p.readyAt = w.now-2*tick, w.now-tick
+		}
+		w.expect("10 replicas until they have grown", w.run(tick).last().Replicas == 10)
+		w.expect("4 replicas then", w.run(2*tick).last().Replicas == 4)
+	})
+}
+
 func TestLoweredMaximumActsAtOnceWhereFewerPodsCarryTheLoad(t *testing.T) {
 	each(t, setups[:1], func(w *world) {
 		tenSmallPodsBoundToFourLarge(w, 0.1)
