@@ -22,20 +22,25 @@ func (p *pass) leastAfterLowering(present float64) float64 {
 	default:
 		least = max(least, 0.4*present*(1-p.boldness()))
 	}
-	switch {
-	case p.consumes():
-	case !p.policy.hasLatencySLO():
-		least = max(least, model.RecentPeak*peakUtilisation/safeUtilisation)
-	case model.Steady() && model.Flat():
-		// Leave room for the noise, which would otherwise undo the change.
-		least = max(least, 1.04*model.RecentPeak)
-	}
+	least = max(least, p.roomForNoise())
 	if probe := p.Breach.Probe; probe != nil && p.Breach.Incurable {
 		// What the experiment added goes back, but a breach is no time to go lower than before it.
 		before, _ := p.mainLoad(probe.Pod.Cores)
 		least = max(least, before*float64(probe.Replicas))
 	}
 	return min(least, present)
+}
+
+// roomForNoise is the capacity below which the load's own noise would soon undo a lowering.
+func (p *pass) roomForNoise() float64 {
+	switch model := &p.Load.Forecast; {
+	case p.consumes():
+	case !p.policy.hasLatencySLO():
+		return model.RecentPeak * peakUtilisation / safeUtilisation
+	case model.Steady() && model.Flat():
+		return 1.04 * model.RecentPeak
+	}
+	return 0
 }
 
 // youth falls from 1 to 0 over a policy's first three hours, in which it keeps extra room above the

@@ -128,7 +128,8 @@ func (p *pass) needForecast() {
 	peaks := model.Predict(p.obs.Time, p.startup())
 	cost := float64(max(p.obs.Replicas, 1)) * p.podPrice(p.askedSizes())
 	if p.UsualCost.Known() {
-		cost = p.UsualCost.Value
+		// A miss at the peak is felt by more users than one at night.
+		cost = max(p.UsualCost.Value, math.Sqrt(p.UsualCost.Value*min(cost, 4*p.UsualCost.Value)))
 	}
 	price := cost * p.Budget.RiskPrice(p.policy.allowedMisses)
 	d.risk.soon = exposure{peak: peaks.Soon, price: price, slack: 1}
@@ -171,9 +172,7 @@ func (p *pass) recordDemand(riskiest float64) {
 	sizes := p.askedSizes()
 	chance := softness * p.podPrice(sizes) / p.podLoad(sizes) / later.price
 	best := later.capacityAt(online.Clamp(chance, allowed/20, riskiest))
-	if best <= d.wanted {
-		best = d.wanted
-	}
+	best = max(best, d.wanted, p.roomForNoise())
 	// A backlog used as a buffer takes up some of what rounding to whole pods would waste.
 	softness = max(softness, 0.15*p.boldness()*best)
 	if p.Load.Evidence < 30*online.Minute {

@@ -126,7 +126,7 @@ func (p *pass) replicasWithRisk(candidate pod, level forecast.Level) float64 {
 		return replicas + softness*math.Exp(min((needed-replicas)/softness, 3))
 	}
 	replicas := float64(p.replicasFor(candidate, level.Load))
-	if fewer := replicas - 1; fewer >= float64(max(p.policy.minReplicas, 1)) && needed-fewer < softness {
+	if fewer := replicas - 1; fewer >= float64(max(p.policy.minReplicas, 1)) && needed-fewer < softness && (p.policy.hasLatencySLO() || p.consumes()) {
 		return min(total(replicas), total(fewer))
 	}
 	return total(replicas)

@@ -78,13 +78,18 @@ func (p *pass) safeStep(target shape) shape {
 // once: 10×100m cut to 4×400m at a stroke is 4×100m for a time. It gives up if a node refuses the
 // growth, since the surplus may be what takes the room.
 func (p *pass) replicasWhileGrowing(step shape) int32 {
-	const patience = 15 * online.Minute
-	surplus := p.policy.managesReplicas && p.obs.Replicas > p.policy.maxReplicas
+	known := p.demand.modelled && p.usageKnown(p.main().cpu)
+	patience := 15 * online.Minute
+	if !known && !p.obs.RollingOut {
+		// Bounds hold with no metrics too, so wait only as long as a resize takes.
+		patience = 20
+	}
+	surplus := p.policy.managesReplicas && p.obs.Replicas > p.policy.maxReplicas && p.ready > 0
 	if waited := p.lasting(&p.Track.SurplusSince, surplus); !surplus || waited >= patience || p.held > 0 {
 		return step.replicas
 	}
 	real := p.realSizes()
-	carried := p.demand.modelled && p.usageKnown(p.main().cpu) && float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable
+	carried := known && float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable
 	if p.mainCores(real) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || carried {
 		return step.replicas
 	}
