@@ -9,11 +9,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/dynamic"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -44,11 +47,13 @@ type Rival struct {
 	Message string
 }
 
-// Rivals finds the other autoscalers of a policy's target, from memory. It is also a source for the
+// Rivals finds the other autoscalers of a policy's target. It is also a source for the
 // controller (WatchesRawSource), which starts it and wakes the policies whose rivals have changed.
 type Rivals struct {
 	policies    cache.Cache
-	autoscalers []toolscache.SharedIndexInformer
+	autoscalers []watchedAPI
+	// firstVersions holds, by UID, each policy's resource version from before Trimtab wrote to it.
+	firstVersions sync.Map
 }
 
 const targetIndex = "writers.target"
@@ -71,11 +76,11 @@ func NewRivals(ctx context.Context, c cluster.Cluster) (*Rivals, error) {
 	}
 	r := &Rivals{policies: c.GetCache()}
 	for _, api := range autoscalerAPIs() {
-		informer, err := api.informer(dynamicClient)
+		watched, err := api.watch(dynamicClient)
 		if err != nil {
 			return nil, fmt.Errorf("watch %s: %w", api.resource.Resource, err)
 		}
-		r.autoscalers = append(r.autoscalers, informer)
+		r.autoscalers = append(r.autoscalers, watched)
 	}
 	return r, nil
 }
@@ -89,18 +94,17 @@ func (r *Rivals) Of(ctx context.Context, policy *v1alpha1.ScalingPolicy) ([]Riva
 	if !r.synced() {
 		return nil, errors.New("the cluster's other autoscalers have not been listed yet")
 	}
+	r.firstVersions.LoadOrStore(policy.UID, policy.ResourceVersion)
 	on := targetOf(policy)
-	var found []*autoscaler
-	for _, informer := range r.autoscalers {
-		items, err := informer.GetIndexer().ByIndex(targetIndex, on.key())
-		if err != nil {
-			return nil, fmt.Errorf("look up the autoscalers of %s: %w", on, err)
-		}
-		for _, item := range items {
-			if a, ok := item.(*autoscaler); ok && a.active && a.target.same(on) {
-				found = append(found, a)
-			}
-		}
+	siblings, err := r.policiesOn(ctx, on)
+	if err != nil {
+		return nil, err
+	}
+	writer := r.writerAmong(policy, siblings)
+	takingCharge := writer == policy && (!incumbent(policy) || policy.Status.ObservedGeneration != policy.Generation)
+	found, err := r.autoscalersOn(ctx, on, takingCharge)
+	if err != nil {
+		return nil, fmt.Errorf("look up the autoscalers of %s: %w", on, err)
 	}
 	var rivals []Rival
 	for _, a := range found {
@@ -113,17 +117,55 @@ func (r *Rivals) Of(ctx context.Context, policy *v1alpha1.ScalingPolicy) ([]Riva
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message))
 	})
 
-	siblings, err := r.policiesOn(ctx, on)
-	if err != nil {
-		return nil, err
-	}
-	if writer := writerAmong(policy, siblings); writer != nil && writer.Name != policy.Name {
+	if writer != nil && writer != policy {
 		rivals = append(rivals, Rival{Kind: RivalPolicy, Name: writer.Name, Message: fmt.Sprintf(
 			"ScalingPolicy %s already scales %s. Keep one policy for each workload: delete this one, or hand over with: "+
 				`kubectl -n %s patch scalingpolicy %s --type=merge -p '{"spec":{"mode":"Recommend"}}'`,
 			writer.Name, on, writer.Namespace, writer.Name)})
 	}
 	return rivals, nil
+}
+
+// autoscalersOn returns the active autoscalers of a target. The watch of a kind whose CRD was just
+// installed lags by seconds, so with confirm the API server is asked before the answer is "none".
+func (r *Rivals) autoscalersOn(ctx context.Context, on target, confirm bool) ([]*autoscaler, error) {
+	var found []*autoscaler
+	note := func(a *autoscaler) {
+		if a.active && a.target.same(on) {
+			found = append(found, a)
+		}
+	}
+	var unseen []watchedAPI
+	for _, api := range r.autoscalers {
+		if api.informer.LastSyncResourceVersion() == "" {
+			unseen = append(unseen, api)
+		}
+		items, err := api.informer.GetIndexer().ByIndex(targetIndex, on.key())
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			if a, ok := item.(*autoscaler); ok {
+				note(a)
+			}
+		}
+	}
+	if !confirm || len(found) > 0 {
+		return found, nil
+	}
+	for _, api := range unseen {
+		list, err := api.client.Namespace(on.namespace).List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		for i := range list.Items {
+			note(api.read(&list.Items[i]))
+		}
+	}
+	return found, nil
 }
 
 // Describe joins the rivals' messages into one, for a condition or an event.
@@ -151,14 +193,14 @@ func (r *Rivals) policiesOn(ctx context.Context, on target) ([]v1alpha1.ScalingP
 
 // writerAmong returns the policy that may write, or nil if all only recommend. The caller's copy of
 // its own policy stands in for the cache's.
-func writerAmong(own *v1alpha1.ScalingPolicy, siblings []v1alpha1.ScalingPolicy) *v1alpha1.ScalingPolicy {
+func (r *Rivals) writerAmong(own *v1alpha1.ScalingPolicy, siblings []v1alpha1.ScalingPolicy) *v1alpha1.ScalingPolicy {
 	var writer *v1alpha1.ScalingPolicy
 	if own.Spec.Mode == v1alpha1.ModeApply {
 		writer = own
 	}
 	for i := range siblings {
 		p := &siblings[i]
-		if p.Name != own.Name && p.Spec.Mode == v1alpha1.ModeApply && (writer == nil || precedes(p, writer)) {
+		if p.Name != own.Name && p.Spec.Mode == v1alpha1.ModeApply && (writer == nil || r.precedes(p, writer)) {
 			writer = p
 		}
 	}
@@ -166,15 +208,22 @@ func writerAmong(own *v1alpha1.ScalingPolicy, siblings []v1alpha1.ScalingPolicy)
 }
 
 // precedes orders policies by age. Creation times are whole seconds, so ties are common: they go to
-// the policy that is already in charge, and else by name.
-func precedes(a, b *v1alpha1.ScalingPolicy) bool {
+// the policy that is already in charge, and else to the one that was stored first.
+func (r *Rivals) precedes(a, b *v1alpha1.ScalingPolicy) bool {
 	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
 		return order < 0
 	}
 	if incumbent(a) != incumbent(b) {
 		return incumbent(a)
 	}
-	return a.Name < b.Name
+	order, _ := resourceversion.CompareResourceVersion(r.firstVersion(a), r.firstVersion(b)) // Zero if they have no order.
+	return cmp.Or(order, cmp.Compare(a.Name, b.Name)) < 0
+}
+
+func (r *Rivals) firstVersion(policy *v1alpha1.ScalingPolicy) string {
+	stored, _ := r.firstVersions.Load(policy.UID)
+	version, _ := stored.(string)
+	return cmp.Or(version, policy.ResourceVersion)
 }
 
 // incumbent says that the policy has been reconciled and has not given way.

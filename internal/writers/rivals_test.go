@@ -159,10 +159,14 @@ func TestVPAsCountOnlyWhileActiveAndWhileTheirCRDIsInstalled(t *testing.T) {
 func TestAScaledObjectAndItsHPAAreOneRival(t *testing.T) {
 	t.Parallel()
 	l := newLookout(t)
-	l.policy("web", v1alpha1.ModeApply)
+	policy := l.policy("web", v1alpha1.ModeApply)
+	l.await("web")
 	l.kubectl("", "create", "-f", "testdata/scaledobjects.yaml")
 	l.create(`{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: orders},
 		spec: {scaleTargetRef: {name: web}, advanced: {restoreToOriginalReplicaCount: true}}}`)
+	if found, err := l.rivals.Of(t.Context(), policy); err != nil || len(found) != 1 {
+		t.Errorf("a new policy must not wait for the watch to find the new kind: got %v, %v", found, err)
+	}
 	l.await("web", "ScaledObject orders")
 	l.create(hpa(`name: keda-hpa-orders, ownerReferences: [{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, name: orders, uid: u}]`, web))
 	l.create(hpa("name: plain", web))
@@ -201,7 +205,7 @@ func TestTheOldestPolicyInApplyModeIsTheOnlyWriter(t *testing.T) {
 	l.await("b")
 }
 
-func TestOfTwoPoliciesMadeInOneSecondTheOneInChargeStays(t *testing.T) {
+func TestOfTwoPoliciesMadeInOneSecondTheFirstWritesUnlessTheOtherIsInCharge(t *testing.T) {
 	t.Parallel()
 	l := newLookout(t)
 	testenv.Eventually(t, func() error {
@@ -212,10 +216,17 @@ func TestOfTwoPoliciesMadeInOneSecondTheOneInChargeStays(t *testing.T) {
 		if !older.CreationTimestamp.Equal(&newer.CreationTimestamp) {
 			return errors.New("the policies were made in different seconds")
 		}
-		l.await("older", "ScalingPolicy newer")
-		older.Status.ObservedGeneration = 1
-		return l.Client.Status().Update(t.Context(), older)
+		l.await("newer", "ScalingPolicy older")
+		l.await("older")
+		return nil
 	})
-	l.await("older")
-	l.await("newer", "ScalingPolicy older")
+
+	// Trimtab's first write to a policy does not make it the younger.
+	l.kubectl("", "annotate", "scalingpolicy", "older", "example.com/written=true")
+	l.create(hpa("name: web", web))
+	l.await("older", "HorizontalPodAutoscaler web")
+	l.await("newer", "HorizontalPodAutoscaler web", "ScalingPolicy older")
+
+	l.kubectl("", "patch", "scalingpolicy", "newer", "--subresource=status", "--type=merge", "-p", `{"status":{"observedGeneration":1}}`)
+	l.await("older", "HorizontalPodAutoscaler web", "ScalingPolicy newer")
 }

@@ -50,7 +50,15 @@ func (r *Rivals) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 				wake(after)
 			}
 		},
-		DeleteFunc: wake,
+		DeleteFunc: func(obj any) {
+			if lost, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
+				obj = lost.Obj
+			}
+			if policy, ok := obj.(*v1alpha1.ScalingPolicy); ok {
+				r.firstVersions.Delete(policy.UID)
+			}
+			wake(obj)
+		},
 	}
 
 	policies, err := r.policies.GetInformer(ctx, &v1alpha1.ScalingPolicy{})
@@ -60,11 +68,11 @@ func (r *Rivals) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 	if err != nil {
 		return fmt.Errorf("watch policies: %w", err)
 	}
-	for _, informer := range r.autoscalers {
-		if _, err := informer.AddEventHandler(handler); err != nil {
+	for _, api := range r.autoscalers {
+		if _, err := api.informer.AddEventHandler(handler); err != nil {
 			return fmt.Errorf("watch other autoscalers: %w", err)
 		}
-		go informer.RunWithContext(ctx)
+		go api.informer.RunWithContext(ctx)
 	}
 	return nil
 }
@@ -82,8 +90,8 @@ func (r *Rivals) WaitForSync(ctx context.Context) error {
 func (*Rivals) String() string { return "other autoscalers" }
 
 func (r *Rivals) synced() bool {
-	for _, informer := range r.autoscalers {
-		if !informer.HasSynced() {
+	for _, api := range r.autoscalers {
+		if !api.informer.HasSynced() {
 			return false
 		}
 	}
@@ -93,8 +101,6 @@ func (r *Rivals) synced() bool {
 // rivalryOf returns all that bears on whose rival a watched object is.
 func rivalryOf(obj any) (autoscalerFacts, bool) {
 	switch obj := obj.(type) {
-	case toolscache.DeletedFinalStateUnknown:
-		return rivalryOf(obj.Obj)
 	case *autoscaler:
 		return obj.autoscalerFacts, true
 	case *v1alpha1.ScalingPolicy:
@@ -103,7 +109,13 @@ func rivalryOf(obj any) (autoscalerFacts, bool) {
 	return autoscalerFacts{}, false
 }
 
-func (api autoscalerAPI) informer(c dynamic.Interface) (toolscache.SharedIndexInformer, error) {
+type watchedAPI struct {
+	autoscalerAPI
+	client   dynamic.NamespaceableResourceInterface
+	informer toolscache.SharedIndexInformer
+}
+
+func (api autoscalerAPI) watch(c dynamic.Interface) (watchedAPI, error) {
 	resource := optionalResource{c.Resource(api.resource)}
 	listWatch := &toolscache.ListWatch{ListWithContextFunc: resource.list, WatchFuncWithContext: resource.watch}
 	informer := toolscache.NewSharedIndexInformer(
@@ -112,7 +124,7 @@ func (api autoscalerAPI) informer(c dynamic.Interface) (toolscache.SharedIndexIn
 			facts, _ := rivalryOf(obj)
 			return []string{facts.target.key()}, nil
 		}})
-	return informer, informer.SetTransform(func(obj any) (any, error) {
+	return watchedAPI{api, c.Resource(api.resource), informer}, informer.SetTransform(func(obj any) (any, error) {
 		if full, ok := obj.(*unstructured.Unstructured); ok {
 			return api.read(full), nil
 		}
