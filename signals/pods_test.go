@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
@@ -216,6 +217,30 @@ func TestTheMetricsAPIMayComeAndGo(t *testing.T) {
 		w.metrics.handle(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 		check(t, differs([]optimizer.Usage{{}}, podUsage(next("pod metrics: "+reason))))
 	}
+}
+
+func TestAWorkloadWithoutItsPodsIsNotCalledHealthy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.deploy(0, smallPod)
+	target, err := w.workloads.Get(t.Context(), w.namespace, w.policy.Spec.TargetRef)
+	check(t, err)
+	expectReasons := func(want ...v1alpha1.Reason) {
+		t.Helper()
+		_, problems := w.newReader().Read(t.Context(), time.Now(), w.policy, target)
+		var got []v1alpha1.Reason
+		for _, problem := range problems {
+			got = append(got, problem.Reason)
+		}
+		check(t, differs(want, got))
+	}
+	expectReasons()
+	target.Replicas = 2
+	expectReasons(v1alpha1.ReasonMetricsAPIMissing)
+	w.metrics.serve()
+	expectReasons(v1alpha1.ReasonNoData)
+	target.Batch = true
+	expectReasons()
 }
 
 func TestPoliciesInANamespaceShareOneListOfMetrics(t *testing.T) {

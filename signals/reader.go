@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -77,7 +76,7 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	var running sync.WaitGroup
 	running.Go(func() { queryProblems = r.readQueries(ctx, policy, now, &obs) })
 	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
-	obs.Pods, problems = r.readPods(ctx, now, w.Namespace, w.LivePods())
+	obs.Pods, problems = r.readPods(ctx, now, w)
 	running.Wait()
 
 	cluster.Apply(&obs, w, policy.Spec.Resize)
@@ -88,16 +87,21 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	return obs, problems
 }
 
-func (r *Reader) readPods(ctx context.Context, now time.Time, namespace string, pods []*corev1.Pod) ([]optimizer.Pod, []Problem) {
-	if len(pods) == 0 {
+func (r *Reader) readPods(ctx context.Context, now time.Time, w *workload.Workload) ([]optimizer.Pod, []Problem) {
+	pods := w.LivePods()
+	if len(pods) == 0 && (w.Replicas == 0 || w.Batch) {
 		return nil, nil
 	}
-	samples, err := r.usage.Namespace(ctx, now, namespace)
-	seen := make([]optimizer.Pod, len(pods))
-	for i, pod := range pods {
-		seen[i] = podstate.Observe(now, pod, samples[pod.Name])
+	samples, err := r.usage.Namespace(ctx, now, w.Namespace)
+	var seen []optimizer.Pod
+	for _, pod := range pods {
+		seen = append(seen, podstate.Observe(now, pod, samples[pod.Name]))
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case len(pods) == 0:
+		err = failure.New(v1alpha1.ReasonNoData, "%s owns no pods to measure; see its events for why none is created", w)
+	default:
 		err = checkSampled(now, seen, samples)
 	}
 	if err != nil {
