@@ -12,6 +12,8 @@ const (
 	ConditionSLOMet ConditionType = "SLOMet"
 	// ConditionLimited is present, and true, while the workload gets less than its load asks for.
 	ConditionLimited ConditionType = "Limited"
+	// ConditionBoundsMet is present, and false, while an entry of spec.containers cannot be kept.
+	ConditionBoundsMet ConditionType = "BoundsMet"
 	// ConditionPaused is present, and true, while spec.pause is set.
 	ConditionPaused ConditionType = "Paused"
 	// ConditionConflict is present, and true, while something else scales the target or undoes Trimtab's changes.
@@ -60,6 +62,14 @@ const (
 	ReasonSLOBreached Reason = "Breached"
 	// ReasonSLOUnknown means that the objectives' signal is unknown.
 	ReasonSLOUnknown Reason = "Unknown"
+)
+
+// Reasons for ConditionBoundsMet.
+const (
+	// ReasonUnknownContainer means that an entry names a container which the target does not have.
+	ReasonUnknownContainer Reason = "UnknownContainer"
+	// ReasonBoundsUnreachable means that the resize mode or the cluster's rules keep a request outside its bounds.
+	ReasonBoundsUnreachable Reason = "BoundsUnreachable"
 )
 
 // Reasons for ConditionResized.

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -43,7 +43,7 @@ controller runs in. Run one controller for each cluster.`,
 			}
 			api, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, &overrides).ClientConfig()
 			if clientcmd.IsEmptyConfig(err) {
-				return errors.New("no cluster is configured; set KUBECONFIG to a kubeconfig file")
+				return fmt.Errorf("no cluster is configured in %s; set KUBECONFIG to a kubeconfig file", strings.Join(kubeconfig.GetLoadingPrecedence(), " or "))
 			}
 			if err != nil {
 				return fmt.Errorf("read the kubeconfig: %w", err)

@@ -46,7 +46,7 @@ func TestControllerRunsFromKubeconfigAloneAndSaysWhatIsMissing(t *testing.T) {
 	}
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "absent"))
-	expectFailure(1, "set KUBECONFIG")
+	expectFailure(1, "absent; set KUBECONFIG")
 	expectFailure(2, "--interval is 0s", "--interval=0")
 	expectFailure(1, "absent.yaml", "--config=absent.yaml")
 

@@ -112,7 +112,7 @@ func (r *reconciler) countTurns(ctx context.Context, now time.Time) {
 }
 
 // takeTurn returns the change, or what is safe of it while its size waits. The cure for an OOM kill
-// and the withdrawal of a refused size never wait.
+// and the withdrawal of a refused size never wait, nor does a workload with no pod to disturb.
 func (p *pass) takeTurn(ctx context.Context, change, hold actuator.Change) actuator.Change {
 	p.turnsCounted.Do(func() { p.countTurns(ctx, p.now) })
 	key, reason := client.ObjectKeyFromObject(p.policy), p.latest.decision.Reason
@@ -120,6 +120,7 @@ func (p *pass) takeTurn(ctx context.Context, change, hold actuator.Change) actua
 	const message = "The new size waits until fewer than %d workloads have a %s in flight. The controller's configuration sets that in limits.%s."
 	p.waiting = finding{}
 	switch {
+	case len(p.target.LivePods()) == 0:
 	case change.Template != nil && !p.target.KeepsPods:
 		if !p.rollouts.take(key, p.now, must) {
 			p.waiting = finding{v1alpha1.ReasonWaitingForTurn, fmt.Sprintf(message, p.rollouts.limit, "rollout", "maxRolloutsInFlight")}

@@ -3,6 +3,7 @@ package controller
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -34,6 +35,27 @@ func TestStopSwitchStopsEveryWriteAndResumes(t *testing.T) {
 
 	s.kubectl("delete", "configmap", stopSwitchName)
 	s.expectPods(6, "600m/64Mi")
+}
+
+func TestWritesResumeWithoutWaitingForTheInterval(t *testing.T) {
+	s := newScene(t)
+	s.options.Interval = time.Hour
+	rival := s.create(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+  spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
+	s.run(web, "replicas: {min: 3, max: 5}")
+	s.expectCondition("web", v1alpha1.ConditionConflict, v1alpha1.ReasonCompetingAutoscalers)
+	s.must(s.Client.Delete(s.Context(), rival))
+	s.expectDeployment("3 x 100m/64Mi")
+}
+
+func TestWorkloadWithoutPodsDoesNotWaitItsTurn(t *testing.T) {
+	s := newScene(t)
+	s.options.Config.Limits.MaxRolloutsInFlight = 0
+	s.want(3, 0.3)
+	s.run(strings.Replace(web, "replicas: 2", "replicas: 0", 1), "resize: Rollout")
+	s.expectDeployment("3 x 300m/64Mi")
+	s.quiet()
+	s.must(expect("applies", len(s.written("deployments/web", "apply-patch", " 200")), 1))
 }
 
 func TestPauseAtZeroSurvivesTogglingAndRestarts(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -87,6 +88,12 @@ func (o *Options) setDefaults() {
 // Run scales the cluster's workloads until ctx ends, and then saves what it has learned. It opens no port.
 func Run(ctx context.Context, api *rest.Config, options Options) error {
 	options.setDefaults()
+	if err := reach(ctx, api); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return fmt.Errorf("the cluster at %s does not answer, or refuses the credentials; check the kubeconfig: %w", api.Host, err)
+	}
 	mgr, err := newManager(api, options)
 	if err != nil {
 		return fmt.Errorf("connect to the cluster at %s: %w", api.Host, err)
@@ -106,6 +113,17 @@ func Run(ctx context.Context, api *rest.Config, options Options) error {
 	r.saveAll(context.WithoutCancel(ctx))
 	r.background.Wait()
 	return err
+}
+
+// reach makes the first request, because the manager's own neither times out nor can be interrupted.
+func reach(ctx context.Context, api *rest.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	server, err := discovery.NewDiscoveryClientForConfig(api)
+	if err != nil {
+		return err
+	}
+	return server.RESTClient().Get().AbsPath("/api").Do(ctx).Error()
 }
 
 func newManager(api *rest.Config, options Options) (manager.Manager, error) {

@@ -122,6 +122,11 @@ func (p *pass) run(ctx context.Context) (err error) {
 	}
 	p.watchWriters()
 	p.resolveSize()
+	// What was decided while standing by was never applied, so decide again at once.
+	if p.applies() && p.stoodBy {
+		p.dueBy(p.started.Add(leastGap))
+	}
+	p.stoodBy = !p.applies()
 	p.evaluate(ctx)
 	// The save comes first: a state that has parked the workload at zero must know so after a crash.
 	p.saveIfDue(ctx)
@@ -166,7 +171,10 @@ func targetFailure(err error) finding {
 	switch {
 	case errors.As(err, &unsupported):
 		return finding{v1alpha1.ReasonTargetUnsupported, unsupported.Message + "."}
-	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
+	case meta.IsNoMatchError(err):
+		return finding{v1alpha1.ReasonTargetNotFound, fmt.Sprintf(
+			"Set spec.targetRef.apiVersion and kind as in the target's manifest (batch/v1 for a CronJob), or install the kind: %v", err)}
+	case apierrors.IsNotFound(err):
 		return finding{v1alpha1.ReasonTargetNotFound, fmt.Sprintf("Create the target in this namespace, or correct spec.targetRef: %v", err)}
 	case apierrors.IsForbidden(err):
 		return finding{v1alpha1.ReasonTargetUnreadable, fmt.Sprintf("Let the controller get, list, watch and patch this kind: %v", err)}

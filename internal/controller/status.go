@@ -57,6 +57,7 @@ func (p *pass) report() {
 		limited = finding{decision.Limited.Reason, decision.Limited.Message}
 	}
 	p.set(v1alpha1.ConditionLimited, metav1.ConditionTrue, p.steady(v1alpha1.ConditionLimited, limited))
+	p.set(v1alpha1.ConditionBoundsMet, metav1.ConditionFalse, p.unmetBounds())
 	p.set(v1alpha1.ConditionResized, metav1.ConditionFalse, cmp.Or(p.waiting, p.hindered()))
 	p.set(v1alpha1.ConditionTemplateCurrent, metav1.ConditionFalse, p.templateLag())
 	p.set(v1alpha1.ConditionCheckpointHealthy, metav1.ConditionFalse, p.steady(v1alpha1.ConditionCheckpointHealthy, cmp.Or(p.learner.outage, p.learner.damage)))
@@ -75,13 +76,13 @@ func (p *pass) reportTargetError(failure finding) {
 func (p *pass) reportSignals() {
 	var problem finding
 	var lines []string
-	spec := &p.policy.Spec
-	if spec.SLO != nil && spec.SLO.QueueDelay != nil && len(p.latest.observation.Queues) == 0 {
-		problem.reason = v1alpha1.ReasonNoQueueSignal
-		lines = append(lines, "spec.slo.queueDelay has no effect without a queue; add one under spec.signals.prometheus.queues")
-	}
 	for _, found := range p.latest.problems {
 		problem.reason, lines = cmp.Or(problem.reason, found.Reason), append(lines, found.Message)
+	}
+	spec := &p.policy.Spec
+	if spec.SLO != nil && spec.SLO.QueueDelay != nil && len(p.latest.observation.Queues) == 0 {
+		problem.reason = cmp.Or(problem.reason, v1alpha1.ReasonNoQueueSignal)
+		lines = append(lines, "spec.slo.queueDelay has no effect without a queue; add one under spec.signals.prometheus.queues")
 	}
 	if problem.message = strings.Join(lines, "\n"); problem.reason != "" {
 		p.set(v1alpha1.ConditionSignalsHealthy, metav1.ConditionFalse, problem)

@@ -181,7 +181,7 @@ func TestUnusableTargetsSayWhatToDo(t *testing.T) {
 	s.createPolicy("cluster-wide", "targetRef: {apiVersion: v1, kind: Node, name: node}")
 	s.start()
 	s.mustSay(s.expectCondition("undeclared", v1alpha1.ConditionReady, v1alpha1.ReasonTargetUnsupported), "declare the kind")
-	s.mustSay(s.expectCondition("no-such-kind", v1alpha1.ConditionReady, v1alpha1.ReasonTargetNotFound), "Flock")
+	s.mustSay(s.expectCondition("no-such-kind", v1alpha1.ConditionReady, v1alpha1.ReasonTargetNotFound), "Flock", "targetRef.apiVersion")
 	s.mustSay(s.expectCondition("cluster-wide", v1alpha1.ConditionReady, v1alpha1.ReasonTargetUnsupported), "its own namespace")
 }
 

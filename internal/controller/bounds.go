@@ -1,0 +1,67 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+// unmetBounds finds an entry of spec.containers that does not have the effect that its author expects.
+func (p *pass) unmetBounds() finding {
+	spec, decision := &p.policy.Spec, &p.latest.decision
+	var names []string
+	for _, c := range p.latest.observation.Containers {
+		names = append(names, c.Name)
+	}
+	for _, entry := range spec.Containers {
+		if len(names) > 0 && entry.Name != v1alpha1.AllContainers && !slices.Contains(names, entry.Name) {
+			return finding{v1alpha1.ReasonUnknownContainer, fmt.Sprintf(
+				"%s has no container %s, so that entry of spec.containers has no effect. Name one of: %s.", p.target, entry.Name, strings.Join(names, ", "))}
+		}
+	}
+	// Sizes are left alone for now.
+	if spec.Pause != nil || p.latest.observation.RollingOut || p.target.HasReplicas() && decision.Replicas == 0 {
+		return finding{}
+	}
+	for _, c := range decision.Goal.Containers {
+		entry := entryFor(spec, c.Name)
+		if outside(c.Request, corev1.ResourceCPU, entry.CPU) {
+			return p.unreachable(c.Name, corev1.ResourceCPU)
+		}
+		if outside(c.Request, corev1.ResourceMemory, entry.Memory) {
+			return p.unreachable(c.Name, corev1.ResourceMemory)
+		}
+	}
+	return finding{}
+}
+
+func entryFor(spec *v1alpha1.ScalingPolicySpec, container string) v1alpha1.ContainerPolicy {
+	for _, name := range []string{container, v1alpha1.AllContainers} {
+		if i := slices.IndexFunc(spec.Containers, func(entry v1alpha1.ContainerPolicy) bool { return entry.Name == name }); i >= 0 {
+			return spec.Containers[i]
+		}
+	}
+	return v1alpha1.ContainerPolicy{}
+}
+
+func outside(requests optimizer.Resources, name corev1.ResourceName, bounds *v1alpha1.ResourceBounds) bool {
+	request := workload.Quantities(requests)[name]
+	return bounds != nil && (bounds.Min != nil && request.Cmp(*bounds.Min) < 0 || bounds.Max != nil && request.Cmp(*bounds.Max) > 0)
+}
+
+func (p *pass) unreachable(container string, name corev1.ResourceName) finding {
+	cause := "A LimitRange, a quota, the largest node or the container's own settings rule that out. Change those, or the bounds."
+	switch mode := p.policy.Spec.Resize; {
+	case mode == v1alpha1.ResizeNever, mode == v1alpha1.ResizeInPlace && !p.latest.observation.InPlace:
+		cause = fmt.Sprintf("With spec.resize %s these pods cannot be resized. Set it to Auto, or change the manifest.", mode)
+	case !p.target.HasTemplate() && (mode == v1alpha1.ResizeRollout || !p.latest.observation.InPlace):
+		cause = "Its size is in no field that Trimtab may write. Declare the kind's paths in the controller's configuration."
+	}
+	return finding{v1alpha1.ReasonBoundsUnreachable, fmt.Sprintf("Container %s cannot be brought within its %s bounds. %s", container, name, cause)}
+}
