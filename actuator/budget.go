@@ -23,6 +23,10 @@ type restartBudget struct {
 	size   []v1alpha1.ContainerSize
 	// taken are the pods allowed to restart in this pass.
 	taken []*corev1.Pod
+	// budgets are read once a pass, so that pods restart strictly in order. A pass that does not yet
+	// see a restart then picks the same pod again, and not a second one.
+	budgets *policyv1.PodDisruptionBudgetList
+	readErr error
 }
 
 // take returns nil if the pod may restart now, and then counts it as restarting.
@@ -39,12 +43,15 @@ func (b *restartBudget) take(ctx context.Context, pod *corev1.Pod) *hindrance {
 		return &hindrance{v1alpha1.ReasonDisruptionBudget, "restarts for its size once the pods before it are ready."}
 	}
 
-	var budgets policyv1.PodDisruptionBudgetList
-	if err := b.reader.List(ctx, &budgets, client.InNamespace(pod.Namespace)); err != nil {
-		return &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("is not restarted, because disruption budgets cannot be read: %v", err)}
+	if b.budgets == nil {
+		b.budgets = &policyv1.PodDisruptionBudgetList{}
+		b.readErr = b.reader.List(ctx, b.budgets, client.InNamespace(pod.Namespace))
 	}
-	for i := range budgets.Items {
-		if budget := &budgets.Items[i]; !b.allows(budget, pod) {
+	if b.readErr != nil {
+		return &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("is not restarted, because disruption budgets cannot be read: %v", b.readErr)}
+	}
+	for i := range b.budgets.Items {
+		if budget := &b.budgets.Items[i]; !b.allows(budget, pod) {
 			return &hindrance{v1alpha1.ReasonDisruptionBudget, fmt.Sprintf("restarts for its size once PodDisruptionBudget %s allows it.", budget.Name)}
 		}
 	}
