@@ -66,7 +66,7 @@ func TestRecommendModeWritesOnlyMaterialChangesToStatus(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonRecommending)
 	s.expectCondition("web", v1alpha1.ConditionSLOMet, v1alpha1.ReasonSLOMet)
 	s.expectCondition("web", v1alpha1.ConditionLimited, v1alpha1.ReasonAtMaximum)
-	s.mustSay(s.expectCondition("web", v1alpha1.ConditionSignalsHealthy, v1alpha1.ReasonNoQueueSignal), "queueDelay", "metrics")
+	s.mustSay(s.expectCondition("web", v1alpha1.ConditionSignalsHealthy, v1alpha1.ReasonMetricsAPIMissing), "queueDelay", "metrics")
 	s.quiet()
 	s.restart()
 	s.quiet()

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -89,6 +90,24 @@ func TestNativeSidecarIsSizedAndOneOffInitContainerIsNot(t *testing.T) {
 	s.eventually(func() error { return initSizes(&s.pods()[0].Spec) })
 	s.setSpec("resize: Rollout")
 	s.eventually(func() error { return initSizes(&s.deployment("web").Spec.Template.Spec) })
+}
+
+func TestSidecarThatTheTemplateLacksIsPaidForButNotSized(t *testing.T) {
+	s := newScene(t)
+	// With OnDelete the pods keep a container that leaves the template, just as if it had been injected.
+	const proxy = "{name: proxy, image: p, resources: {requests: {cpu: 1, memory: 64Mi}}}"
+	target := s.create(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {replicas: 1, updateStrategy: {type: OnDelete}, ` +
+		selectsWeb + `, template: ` + strings.Replace(podTemplate, appContainer, appContainer+", "+proxy, 1) + `}}`)
+	s.expectPods(1, "100m/64Mi")
+	s.patch(target, "spec: {template: "+podTemplate+"}")
+	s.createPolicy("web", refTo(target)+`, containers: [{name: "*", cpu: {min: 200m, max: 200m}}]`)
+	s.start()
+	s.expectPods(1, "200m/64Mi")
+	s.quiet()
+	s.must(expect("the sidecar's CPU", s.pods()[0].Spec.Containers[1].Resources.Requests.Cpu().String(), "1"))
+	cost, err := strconv.ParseFloat(s.policy("web").Status.Recommendation.CostPerHour, 64)
+	s.must(err)
+	s.must(expect("the cost covers the sidecar's core", cost > s.options.Config.Prices.CPUHour, true))
 }
 
 func TestCanaryKeepsItsSizeWhileReplicasFollow(t *testing.T) {
