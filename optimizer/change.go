@@ -37,7 +37,7 @@ func (p *pass) roomForNoise() float64 {
 	case p.consumes():
 	case !p.policy.hasLatencySLO():
 		return model.RecentPeak * peakUtilisation / safeUtilisation
-	case model.Steady() && model.Flat():
+	case model.Calm():
 		return 1.04 * model.RecentPeak
 	}
 	return 0
@@ -68,7 +68,7 @@ func (p *pass) calmSurcharge() float64 {
 	switch model := &p.Load.Forecast; {
 	case p.youth() > 0:
 		return 0.05 + 0.05*p.youth()
-	case model.Steady() && model.Flat():
+	case model.Calm():
 		return 0.05 + p.settledSurcharge()
 	case model.Steady():
 		return 0.01

@@ -9,7 +9,7 @@ const noticing = 22.0
 // so is cheaper than draining it at once. It is earned by days of unspent budget. On flat load there
 // is nothing to buffer, and it would only make the count alternate.
 func (p *pass) boldness() float64 {
-	if !p.policy.judgesQueue || !p.consumes() || p.Load.Forecast.Steady() && p.Load.Forecast.Flat() {
+	if !p.policy.judgesQueue || !p.consumes() || p.Load.Forecast.Calm() {
 		return 0
 	}
 	return p.Budget.Unspent()

@@ -26,6 +26,9 @@ type Model struct {
 	// Soon looks as far ahead as a resize takes, and Later as far as a new pod takes.
 	Soon  horizon `json:"soon"`
 	Later horizon `json:"later"`
+	// HeldFor is for how long the load has stayed within a few percent of HeldAt.
+	HeldAt  float64 `json:"heldAt"`
+	HeldFor float64 `json:"heldFor"`
 	// FlatFor is for how long the load has stayed at its daily average.
 	FlatFor float64 `json:"flatFor"`
 	// SinceExample is the time since the horizons were last given an example to learn from.
@@ -46,7 +49,10 @@ func (m *Model) Observe(at time.Time, elapsed, load, startup float64) {
 	}
 	m.RecentPeak = load + max(0, m.RecentPeak-load)*online.Fade(elapsed, 10*online.Minute)
 	m.Peak.Add(load, elapsed)
-	if m.FlatFor += elapsed; !m.Flat() {
+	if m.HeldFor += elapsed; math.Abs(m.Smooth[2].Value-m.HeldAt) > calmBand*m.HeldAt {
+		m.HeldAt, m.HeldFor = m.Smooth[2].Value, 0
+	}
+	if m.FlatFor += elapsed; !m.flat() {
 		m.FlatFor = 0
 	}
 	m.Patterns.observe(at, elapsed, load, m.Smooth[4].Value)
@@ -81,17 +87,23 @@ func (m *Model) Hourly() float64 { return m.Smooth[4].Value }
 // Typical is the load over about the last day.
 func (m *Model) Typical() float64 { return m.Smooth[5].Value }
 
-// Steady reports whether the load has stayed within a few percent for the last hour.
-func (m *Model) Steady() bool {
-	const band = 0.04
-	hour := m.Smooth[4].Value
-	return math.Abs(m.Smooth[2].Value-hour) <= band*hour && math.Abs(m.Smooth[3].Value-hour) <= band*hour
+// calmBand is the share by which load may wander and still count as unchanged.
+const calmBand = 0.04
+
+// Calm reports whether the load is going nowhere, so that what a change would gain is mostly noise.
+func (m *Model) Calm() bool {
+	return m.HeldFor >= 45*online.Minute || m.Steady() && m.flat()
 }
 
-// Flat reports whether the last hour's load is within a few percent of the last day's.
-func (m *Model) Flat() bool {
-	const band = 0.04
-	return math.Abs(m.Smooth[4].Value-m.Typical()) <= band*m.Typical()
+// Steady reports whether the load has stayed within a few percent for the last hour.
+func (m *Model) Steady() bool {
+	hour := m.Smooth[4].Value
+	return math.Abs(m.Smooth[2].Value-hour) <= calmBand*hour && math.Abs(m.Smooth[3].Value-hour) <= calmBand*hour
+}
+
+// flat reports whether the last hour's load is within a few percent of the last day's.
+func (m *Model) flat() bool {
+	return math.Abs(m.Smooth[4].Value-m.Typical()) <= calmBand*m.Typical()
 }
 
 // The features are a constant, the load over each window, the recent peak, and the patterns.
