@@ -86,7 +86,7 @@ func (by writer) resourcesFix(w *workload.Workload, fields []field) string {
 			blocks(fields, func(f field) string { return f.path.Pointer() }))
 	}
 	return inPlace + "set it to Never and copy the recommended size into what it deploys; or remove the requests and limits there, " +
-		"which drops for good any limit that Trimtab has not changed."
+		"which drops the limits for good, and leaves that release's pods without requests until Trimtab sizes them again."
 }
 
 // blocks lists the fields, with a container's requests and limits as one.
