@@ -58,7 +58,8 @@ func (p *pass) resizePrice(from, to float64) float64 {
 	const resizesPerDay = 115
 	scarcity := 0.08 * math.Pow(p.Track.ResizesPerDay/resizesPerDay, 6)
 	if home := p.Track.BirthCores; home > 0 && math.Abs(math.Log(to/home)) < math.Abs(math.Log(from/home))-0.25 {
-		scarcity = min(scarcity*0.2, 0.05)
+		// Past the allowance even this waits, since the next burst would undo it.
+		scarcity = min(scarcity*0.2, 0.05) + 0.02*max(0, p.Track.ResizesPerDay-1.1*resizesPerDay)
 	}
 	return 0.02 + scarcity + p.calmSurcharge()
 }

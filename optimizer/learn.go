@@ -149,6 +149,13 @@ func (p *pass) throttled(c *containerReading) bool {
 	return limit > 0 && c.cpu.mean() >= 0.97*limit
 }
 
+// swamped reports a burst of more load than the container's limit lets it serve. A sample of use
+// that covers only part of the burst does not look throttled.
+func (p *pass) swamped(c *containerReading) bool {
+	limit := c.smallest.Limit.CPU
+	return limit > 0 && c.state.CPU.At(p.served()) > limit && p.demand.load.value > 1.3*p.Load.Forecast.Hourly()
+}
+
 func (p *pass) measureLoad(main *containerReading) signal {
 	switch {
 	case p.Load.Unit == unitRequests:
@@ -191,8 +198,12 @@ func (p *pass) learnCPU() {
 			continue
 		}
 		// A throttled consumer still does all the work that it is credited with.
-		hidden := p.throttled(c) && p.Load.Unit == unitRequests
-		c.state.CPU.Observe(p.served(), c.cpu.mean(), p.elapsed, hidden)
+		load, hidden := p.served(), p.Load.Unit == unitRequests && (p.throttled(c) || p.swamped(c))
+		if hidden && c == p.main() && c.state.CPU.PerLoad == 0 && p.policy.hasLatencySLO() {
+			// The rate may count any number of requests that were never served, so start from a usual cost.
+			load = min(load, c.cpu.mean()/p.queueingPod(p.realCores(c)).Service)
+		}
+		c.state.CPU.Observe(load, c.cpu.mean(), p.elapsed, hidden)
 	}
 	if p.Load.Unit == unitCores {
 		cost := &p.main().state.CPU

@@ -54,7 +54,7 @@ func (p *pass) mainLoad(cores float64) (load float64, tooSmall bool) {
 	cost, usable := &p.main().state.CPU, p.Cores.Usable(cores)
 	if cost.PerLoad == 0 {
 		// No load has been seen. Any scale will do, as long as every size is measured by it.
-		return min(max(utilisation*usable-cost.Overhead, 0.1*usable), podRate), false
+		return min(max(utilisation*usable-cost.Overhead, 0.1*usable), podRate), !ok
 	}
 	return min(cost.LoadAt(utilisation*usable), podRate), !ok
 }

@@ -138,6 +138,13 @@ func (p *pass) queueLate() bool {
 	return p.ready > 0 && p.Queue.Busy && p.Queue.Throughput > 0 && p.queue.backlog.value > p.Queue.Throughput*p.policy.queueDelay
 }
 
+// queueMayBeLate allows for a throughput that is inferred, and may be a third over the true one.
+func (p *pass) queueMayBeLate() bool {
+	const overestimate = 1.35
+	return p.Load.Unit == unitCores && p.Report.Limited == nil && !p.Report.Ignored && p.Queue.Busy && p.Queue.Throughput > 0 &&
+		overestimate*p.queue.backlog.value > p.Queue.Throughput*p.policy.queueDelay
+}
+
 // idle reports whether the workload may have no pods at all.
 func (p *pass) idle() bool {
 	if p.policy.minReplicas > 0 || !p.queue.present || p.rate.value > 0 {

@@ -73,7 +73,11 @@ func (p *pass) learnService(main *containerReading) {
 		}
 	}
 	if p.usageKnown(main.cpu) && !p.troubled() {
+		before := p.Cores.Ceiling
 		p.Cores.Observe(main.cpu.mean(), main.cpu.highest, p.realCores(main), strain, p.elapsed)
+		if before == 0 && p.Cores.Ceiling > 0 {
+			p.Load.Latency.ForgetAbove(p.policy.latency, p.Cores.Ceiling)
+		}
 	}
 	if verdict, judged := p.judge(); judged {
 		p.demand.judged = true
@@ -110,8 +114,11 @@ func (p *pass) learnLatency(main *containerReading, utilisation signal) capacity
 	if telling && !surprising && p.Breach.Probe == nil && p.demand.forecast {
 		p.Load.Latency.Observe(objective, pod, utilisation.value, p.latency.value, p.elapsed)
 	}
-	if telling && surprising {
+	switch {
+	case telling && surprising:
 		return capacity.StrainHigh
+	case p.overTarget() && !p.Breach.Incurable:
+		return capacity.StrainUsual
 	}
 	return capacity.StrainNone
 }
@@ -183,6 +190,8 @@ func (p *pass) judge() (verdict budget.Verdict, judged bool) {
 	// With no requests there is no latency, and nobody was kept waiting.
 	byLatency := p.policy.hasLatencySLO() && (p.latency.known || p.rate.known && p.rate.value == 0)
 	switch late := byQueue && p.queueLate(); {
+	case !late && !p.overTarget() && byQueue && p.queueMayBeLate():
+		return budget.Doubtful, true
 	case !late && !p.overTarget():
 		return budget.Kept, byQueue || byLatency
 	case p.Report.Limited != nil || p.Report.Ignored || p.troubled() || p.policy.spec.Pause != nil:

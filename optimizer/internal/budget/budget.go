@@ -11,11 +11,13 @@ import (
 const (
 	// aim is the share of the budget to spend. Misses come in bursts, so aiming at all of it would
 	// overspend half the time.
-	aim = 0.78
+	aim = 0.75
 	// The price of a bad minute, in minutes of the workload's usual cost, for a budget of 1 %.
 	startPrice, leastPrice, mostPrice = 10.0, 0.2, 800.0
 	// stiffness is the overspend, in days of budget, that multiplies the price by e.
 	stiffness = 0.7
+	// dayOfWindow is a day's share of the week over which the budget is counted.
+	dayOfWindow = 1.0 / 7
 )
 
 // Verdict is how the objectives stand at one moment.
@@ -28,6 +30,9 @@ const (
 	Missed
 	// Incurable means that an objective is missed for a cause that headroom does not cure.
 	Incurable
+	// Doubtful means that an objective holds by an estimate, and by less than that may be wrong. It
+	// counts as kept, but is steered away from like a miss.
+	Doubtful
 )
 
 // Account is the record of one SLO.
@@ -45,9 +50,13 @@ type Account struct {
 
 // Record takes the verdict on elapsed seconds. allowed is the share of time that may be missed.
 func (a *Account) Record(verdict Verdict, elapsed, allowed float64) {
-	kept := 0.0
-	if verdict == Kept {
+	kept, missed := 0.0, 1.0
+	switch verdict {
+	case Kept:
+		kept, missed = 1, 0
+	case Doubtful:
 		kept = 1
+	case Missed, Incurable:
 	}
 	a.Kept.Add(kept, elapsed, 7*online.Day)
 	a.Recent.Add(kept, elapsed, online.Minute/2)
@@ -56,9 +65,13 @@ func (a *Account) Record(verdict Verdict, elapsed, allowed float64) {
 	if verdict == Incurable {
 		return
 	}
-	a.Curable.Add(1-kept, elapsed, 7*online.Day)
-	overspend := (1 - kept - aim*allowed) * elapsed / (allowed * online.Day)
+	a.Curable.Add(missed, elapsed, 7*online.Day)
+	overspend := (missed - aim*allowed) * elapsed / (allowed * online.Day)
 	a.Pressure = online.Clamp(a.Pressure+overspend/stiffness, math.Log(leastPrice/startPrice), math.Log(mostPrice/startPrice))
+	if a.Curable.Weight < 1-math.Exp(-dayOfWindow) {
+		// The first day's misses are mostly for want of experience, and would take days to unwind.
+		a.Pressure = min(a.Pressure, 1)
+	}
 }
 
 // RiskPrice is what a missed minute is worth, in minutes of the workload's usual cost.
@@ -71,7 +84,6 @@ func (a *Account) RiskPrice(allowed float64) float64 {
 // spent is the share of the budget used. A young account has a day's budget, so that its first bad
 // minute does not spend it all.
 func spent(missed, weight, allowed float64) float64 {
-	const dayOfWindow = 1.0 / 7
 	return missed * weight / (allowed * max(weight, dayOfWindow))
 }
 

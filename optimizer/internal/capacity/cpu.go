@@ -55,13 +55,18 @@ func (c *CPUCost) Observe(load, use, elapsed float64, throttled bool) {
 	} else {
 		c.LeastUse += (c.Use.Value - c.LeastUse) * min(1, elapsed/(30*online.Day))
 	}
-	if c.strayed(elapsed) {
+	// While the load leaps, the two signals describe different moments.
+	const leap = 1.5
+	if load <= leap*c.Load.Value && c.Load.Value <= leap*load && c.strayed(elapsed) {
 		c.restart()
 	}
 	// An idle hour says nothing about the cost of a request, so it must not wash out a busy one.
 	informative := 1.0
 	if usual := c.Line.X.Value; load < usual {
 		informative = max(0.02, load/usual)
+	}
+	if load == 0 && c.PerLoad > 0 {
+		informative = 0
 	}
 	c.SlowLoad.Add(load, elapsed*informative, 15*online.Minute)
 	c.SlowUse.Add(use, elapsed*informative, 15*online.Minute)

@@ -20,6 +20,8 @@ type inferred struct {
 	Change   float64 `json:"change,omitempty"`
 	// Drained is the most that the backlog has lost for each core, which bounds that slope from below.
 	Drained float64 `json:"drained,omitempty"`
+	// Record is the same over days, with nothing allowed for arrivals.
+	Record float64 `json:"record,omitempty"`
 	// Before is the last busy interval, to compare with the next.
 	Before stretch `json:"before"`
 
@@ -40,10 +42,16 @@ type stretch struct {
 // PerCore is the messages that a second of CPU drains; zero until a backlog has shown it.
 func (q *Queue) PerCore() float64 {
 	in := &q.Inferred
-	if in.Change == 0 {
-		return in.Drained
+	perCore := in.Drained
+	if in.Change > 0 {
+		perCore = max(perCore, in.Response/in.Change)
 	}
-	return max(in.Response/in.Change, in.Drained)
+	if in.Record > 0 {
+		// Capacity is added as a burst peaks, and takes the credit for its end. Too low an estimate
+		// mends itself, since it buys pods that set a new record.
+		perCore = min(perCore, 3*in.Record)
+	}
+	return perCore
 }
 
 // Work is the arriving work in cores, where arrivals are not reported.
@@ -53,6 +61,9 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 	in := &q.Inferred
 	in.Before.Age += elapsed
 	in.Drained *= online.Fade(elapsed, 6*online.Hour)
+	if q.Busy {
+		in.Record *= online.Fade(elapsed, online.Day)
+	}
 	// The busy pods' CPU is taken from their size, since a sample of it comes too late.
 	busyCores := func(consumers, cores float64) float64 {
 		if q.PodCores > 0 {
@@ -67,7 +78,7 @@ func (q *Queue) infer(s QueueSample, previous queuePoint, elapsed float64) {
 			// The backlog ended within the interval, which understates the drain; the usual arrivals offset that.
 			spare -= 0.7 * min(in.CalmWork, in.BusyWork, most)
 		}
-		in.Drained = max(in.Drained, -rise/spare)
+		in.Drained, in.Record = max(in.Drained, -rise/spare), max(in.Record, -rise/most)
 		if q.Busy && previous.Age > 0 && math.Abs(after-before) <= 0.05*after {
 			in.compare(stretch{Capacity: after, Growth: rise})
 		}
@@ -126,6 +137,10 @@ func (in *inferred) compare(now stretch) {
 	if in.Before.Capacity > 0 && in.Before.Age <= 2*online.Minute && math.Abs(change) > tellingChange*in.Before.Capacity {
 		// Counted in shares of capacity, so that one burst at a large scale does not outweigh all the rest.
 		scale := max(now.Capacity, in.Before.Capacity)
+		if in.Drained > 0 {
+			// Arrivals far beyond the capacity vary by more than any change in it could explain.
+			scale += max(0, in.Before.Growth, now.Growth) / in.Drained
+		}
 		in.Response = keep*in.Response + (in.Before.Growth-now.Growth)*change/(scale*scale)
 		in.Change = keep*in.Change + change*change/(scale*scale)
 	}

@@ -172,8 +172,18 @@ func (l *Latency) followRelease(service, elapsed float64) {
 	l.Service.Add(service, elapsed, online.Hour)
 }
 
+// ForgetAbove drops what was learned from pods of more than cores, which they turn out not to have used.
+func (l *Latency) ForgetAbove(o Objective, cores float64) {
+	l.Cells = slices.DeleteFunc(l.Cells, func(c cell) bool { return c.SizeClass > sizeClass(cores) })
+	if len(l.Cells) > 0 {
+		l.fit(o)
+	}
+}
+
+func sizeClass(cores float64) int { return int(math.Round(1.5 * math.Log2(cores))) }
+
 func (l *Latency) cellFor(pod Pod, utilisation float64) *cell {
-	size, load := int(math.Round(1.5*math.Log2(pod.Cores))), int(-4*math.Log(1-utilisation/pod.burst()))
+	size, load := sizeClass(pod.Cores), int(-4*math.Log(1-utilisation/pod.burst()))
 	for i := range l.Cells {
 		if c := &l.Cells[i]; c.SizeClass == size && c.LoadClass == load {
 			return c
