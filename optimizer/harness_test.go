@@ -70,6 +70,7 @@ func only(keep func(setup) bool) []setup {
 
 // newWorld has a service that takes 10 ms of CPU a request, and a policy of 1 to 100 replicas.
 func newWorld(t testing.TB, s setup) *world {
+	t.Helper()
 	w := &world{t: t, setup: s, state: &optimizer.State{}, noise: rand.New(rand.NewPCG(1, 2))}
 	w.startup = 30 * time.Second
 	w.app = app{load: flat(0), cost: 0.01, dependency: 0.02, memory: uses(400 * mi)}

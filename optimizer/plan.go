@@ -289,9 +289,9 @@ func (p *pass) reliableLoad(kept pod) float64 {
 	if p.Track.LaggingSince == 0 || arriving {
 		return kept.load
 	}
-	real := p.podLoad(p.realSizes())
+	actual := p.podLoad(p.realSizes())
 	if main.rules.CPU == ChangeNever {
-		return real
+		return actual
 	}
-	return min(real, kept.load)
+	return min(actual, kept.load)
 }

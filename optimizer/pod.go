@@ -30,8 +30,8 @@ func (p *pass) askedSizes() []Container {
 func (p *pass) realSizes() []Container {
 	sizes := p.askedSizes()
 	for i := range sizes {
-		if real := p.containers[i].smallest.Request.CPU; real > 0 {
-			sizes[i].Request.CPU = real
+		if actual := p.containers[i].smallest.Request.CPU; actual > 0 {
+			sizes[i].Request.CPU = actual
 		}
 	}
 	return sizes

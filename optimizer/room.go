@@ -78,11 +78,13 @@ func (p *pass) grantedSizes() map[string]Resources {
 // likelyGranted is the largest main container that the nodes will probably allow: to the present
 // pods all at once, and to each new one, which is born at the template's size.
 func (p *pass) likelyGranted() float64 {
+	// The chances of a refusal that are accepted. A new pod's costs more, since it takes its share of the load.
+	const forGrowth, forNewPod, leastStep = 0.2, 0.06, 0.1
 	main, hazard := p.main(), p.Room.hazard()
 	present := p.realCores(main)
-	largest := present + max(0.1*present, 0.2/hazard/float64(max(p.ready, 1)))
+	largest := present + max(leastStep*present, forGrowth/hazard/float64(max(p.ready, 1)))
 	if born := signalOf(&main.rules.TemplateCPU).value; born > 0 && p.policy.managesReplicas {
-		largest = min(largest, max(born+0.06/hazard, present))
+		largest = min(largest, max(born+forNewPod/hazard, present))
 	}
 	return largest
 }

@@ -88,9 +88,9 @@ func (p *pass) replicasWhileGrowing(step shape) int32 {
 	if waited := p.lasting(&p.Track.SurplusSince, surplus); !surplus || waited >= patience || p.held > 0 {
 		return step.replicas
 	}
-	real := p.realSizes()
-	carried := known && float64(step.replicas)*p.podLoad(real) >= p.demand.tolerable
-	if p.mainCores(real) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || carried {
+	actual := p.realSizes()
+	carried := known && float64(step.replicas)*p.podLoad(actual) >= p.demand.tolerable
+	if p.mainCores(actual) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || carried {
 		return step.replicas
 	}
 	return max(step.replicas, min(p.obs.Replicas, p.quotaReplicas(step.sizes)-max(p.obs.Rules.Quota.SurgePods, 0)))

@@ -2,6 +2,7 @@ package optimizer_test
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
@@ -170,7 +171,7 @@ func (q *queue) drain(a *app, arrivals float64, ready []*pod, rates []float64) f
 	}
 	capacity := 0.0
 	// The first pod has the hot partition, so it goes last and leaves the others what they can take.
-	for i := len(ready) - 1; i >= 0; i-- {
+	for i := range slices.Backward(ready) {
 		most := a.usable(ready[i]) / a.cost
 		if q.podRate > 0 {
 			most = min(most, q.podRate)

@@ -44,6 +44,8 @@ type Account struct {
 	Breached bool        `json:"breached,omitempty"`
 	// Curable is the share of time missed for want of capacity, over about a week.
 	Curable online.Mean `json:"curable"`
+	// Spoiled is the seconds for which the last miss still counts.
+	Spoiled float64 `json:"spoiled,omitempty"`
 	// Pressure is the logarithm of the price of risk over its starting value.
 	Pressure float64 `json:"pressure"`
 }
@@ -64,6 +66,12 @@ func (a *Account) Record(verdict Verdict, elapsed, allowed float64) {
 	a.Breached = a.Recent.Value < 0.5 || a.Breached && a.Recent.Value < 0.85
 	if verdict == Incurable {
 		return
+	}
+	// The budget is of whole minutes, and a short miss spoils the rest of its own.
+	if missed > 0 {
+		a.Spoiled = max(0, online.Minute-elapsed) * 2 / 3
+	} else if elapsed > 0 {
+		missed, a.Spoiled = min(1, a.Spoiled/elapsed), max(0, a.Spoiled-elapsed)
 	}
 	a.Curable.Add(missed, elapsed, 7*online.Day)
 	overspend := (missed - aim*allowed) * elapsed / (allowed * online.Day)

@@ -77,10 +77,12 @@ type cell struct {
 }
 
 const (
-	// Below LeastUtilisation more CPU cures no latency; above MostUtilisation any error is an overload.
-	LeastUtilisation, MostUtilisation = 0.25, 0.96
-	mostCells                         = 64
-	mostCellMinutes                   = 30
+	// LeastUtilisation is that below which more CPU cures no latency.
+	LeastUtilisation = 0.25
+	// Above mostUtilisation, any error is an overload.
+	mostUtilisation = 0.96
+	mostCells       = 64
+	mostCellMinutes = 30
 )
 
 // prior is from the M/G/1 queue: the wait at percentile p is about -ln(1-p) mean waits.
@@ -122,7 +124,7 @@ func (l *Latency) Utilisation(o Objective, pod Pod, latency float64) (float64, b
 	y := min(spare*pod.Cores/(f[2]*pod.Service), 1e6)
 	utilisation := pod.burst() * (math.Sqrt(y*y+4*y) - y) / 2
 	// The curve is trusted only a little beyond where it has been seen.
-	trusted := online.Clamp(l.Proven+0.35*(pod.burst()-l.Proven), 0.7, min(1, MostUtilisation*pod.burst()))
+	trusted := online.Clamp(l.Proven+0.35*(pod.burst()-l.Proven), 0.7, min(1, mostUtilisation*pod.burst()))
 	return online.Clamp(utilisation, LeastUtilisation, trusted), true
 }
 

@@ -109,6 +109,7 @@ func (m *Model) flat() bool {
 // The features are a constant, the load over each window, the recent peak, and the patterns.
 const (
 	minuteFeature, fewMinutesFeature, dayFeature = 2, 3, 6
+	firstPatternFeature                          = 8
 	featureCount                                 = 12
 )
 

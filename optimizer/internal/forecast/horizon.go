@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
@@ -128,7 +129,9 @@ func (h *horizon) learn(p *prediction) {
 	}
 	// One step in the load must not bend the fit to whatever noise came before it. The tail gets it whole.
 	const mostSpreads = 6
-	bounded := online.Clamp(miss, -mostSpreads*p.Spread, mostSpreads*p.Spread)
+	// A step that a pattern foretold is no such accident.
+	foretold := max(0, slices.Max(p.Situation.Features[firstPatternFeature:]))
+	bounded := online.Clamp(miss, -mostSpreads*p.Spread, mostSpreads*p.Spread+foretold)
 	h.Centre.Add(p.Situation.Features[:], p.Centre+bounded-p.Situation.LogLoad, keep)
 	h.Spread.Add(p.SpreadFeatures[:], math.Abs(bounded), keep)
 	h.Errors.add(miss/p.Spread, keep)

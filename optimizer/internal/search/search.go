@@ -2,7 +2,10 @@
 // change. All prices are per hour.
 package search
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Size is one candidate pod.
 type Size struct {
@@ -104,7 +107,7 @@ func (p *Problem) fewest(s *Size) int32 {
 func (p *Problem) Solve(bound Choice) Choice {
 	best := bound
 	// Large pods need few counts tried, and soon give a bound that rules out the small ones.
-	for i := len(p.Sizes) - 1; i >= 0; i-- {
+	for i := range slices.Backward(p.Sizes) {
 		s := &p.Sizes[i]
 		fewest, unavoidable := p.fewest(s), s.ChangePrice
 		for replicas := fewest; replicas >= s.MinReplicas; replicas++ {

@@ -1,0 +1,71 @@
+package optimizer
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/forecast"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// risk prices the chance that the coming peak passes what the pods can carry.
+type risk struct {
+	soon, later exposure
+	// doubt is the uncertainty of the capacity model, as a share of load.
+	doubt float64
+}
+
+type exposure struct {
+	peak forecast.Distribution
+	// price is per hour of certain failure; zero turns the exposure off.
+	price float64
+	// A queue lets pods survive a peak of slack × their capacity.
+	slack float64
+}
+
+func (r *risk) Soon(load float64) float64  { return r.soon.priced(load, r.doubt) }
+func (r *risk) Later(load float64) float64 { return r.later.priced(load, r.doubt) }
+
+func (e *exposure) priced(load, doubt float64) float64 {
+	if e.price == 0 {
+		return 0
+	}
+	margin := e.peak.Margin(load * e.slack)
+	// Capacity is set one deviation of latency below the target, which noise passes one time in six.
+	const chanceAtCapacity = 0.16
+	chance := e.peak.Exceeds(margin)
+	if doubts := max(0, margin) / doubt; doubts < 12 {
+		chance = min(1, chance+chanceAtCapacity*math.Exp(-doubts))
+	}
+	// Past certain failure, a deeper overload takes longer to work off.
+	return e.price * (chance + max(0, -margin))
+}
+
+// capacityAt is the capacity whose chance of being passed is chance.
+func (e *exposure) capacityAt(chance float64) float64 {
+	return e.peak.Quantile(chance) / e.slack
+}
+
+// latencyDoubt is half the load by which one deviation of latency moves a pod's capacity.
+func (p *pass) latencyDoubt() float64 {
+	model, objective, pod := &p.Load.Latency, p.policy.latency, p.queueingPod(p.realCores(p.main()))
+	atTarget, _ := model.Utilisation(objective, pod, objective.Target)
+	below, _ := model.Utilisation(objective, pod, objective.Target*math.Exp(-model.Noise()))
+	return online.Clamp(0.5*math.Log(atTarget/below), 0.015, 0.15)
+}
+
+// findLatencyAim is the latency that capacity is planned for: under the target by the noise in it,
+// and by less or more as the budget goes unspent or overspent.
+func (p *pass) findLatencyAim() float64 {
+	deviations := 1 - p.Budget.Unspent() + 0.3*max(0, p.Budget.Pressure)
+	margin := deviations * p.Load.Latency.Noise()
+	if p.Load.Unit == unitRequests {
+		// A percentile rests on the few requests beyond it, and scatters however idle the pods are.
+		beyond := p.Load.Forecast.Hourly() * online.Minute * (1 - p.policy.latency.Percentile)
+		margin += min(0.6, 0.8/math.Sqrt(beyond)) * (1 - p.Budget.Unspent())
+	}
+	aim := p.policy.latency.Target * math.Exp(-margin)
+	if missed := p.Load.Missed; missed != nil {
+		aim = online.Clamp(0.9*p.modelledLatency(*missed), 0.75*aim, aim)
+	}
+	return aim
+}
