@@ -213,7 +213,12 @@ func (p *pass) choose(pods []pod, settled bool) plan {
 	reach := p.reach()
 	wanted := max(d.wanted, p.leastAfterLowering(float64(l.replicas-problem.Stuck)*pods[0].load))
 	for i := range pods {
-		size := p.searchSize(&pods[i], wanted, reach)
+		candidate := pods[i]
+		if candidate.load < pods[0].load {
+			// A young policy's estimates still move, so a smaller size must leave them room to.
+			candidate.load *= 1 - 0.08*p.youth()
+		}
+		size := p.searchSize(&candidate, wanted, reach)
 		if !p.isDestination(i, pods[i].sizes) {
 			size.ChangePrice = p.resizePrice(p.mainCores(pods[0].sizes), p.mainCores(pods[i].sizes)) * present
 		}
