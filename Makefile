@@ -8,10 +8,10 @@ TEST_TOOLS := etcd kube-apiserver kube-controller-manager kubectl helm prometheu
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test lint generate tools e2e lab-up lab-down bench
+.PHONY: help build demo test lint generate tools e2e e2e-triggers e2e-gitops lab-up lab-down bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/trimtab
 	go build -o bin/ ./cmd/trimtab
@@ -47,6 +47,12 @@ lab-up: ## Start the one-node cluster and keep it, for several runs of `make e2e
 
 lab-down: ## Stop that cluster
 	hack/e2e.sh down
+
+e2e-triggers: ## Test KEDA's triggers on real brokers
+	hack/e2e-triggers.sh
+
+e2e-gitops: ## Test pull requests on a real Gitea, and Flux's apply library as the engine
+	hack/e2e-gitops.sh
 
 bench: ## Compare with HPA, VPA and KEDA in simulation: TRACES=folder USAGE=folder
 	@test -n "$(TRACES)" -a -n "$(USAGE)" || { echo "make bench needs TRACES=folder USAGE=folder" >&2; exit 1; }

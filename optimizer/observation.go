@@ -20,8 +20,12 @@ type Observation struct {
 	// LatencySeconds is at the SLO's percentile.
 	LatencySeconds *float64 `json:"latencySeconds,omitempty"`
 	Queues         []Queue  `json:"queues,omitempty"`
+	// Metrics are the readings of the policy's HPA metrics and KEDA triggers.
+	Metrics []Metric `json:"metrics,omitempty"`
 	// Price falls back to DefaultPrice where it is zero.
 	Price Price `json:"price,omitzero"`
+	// Nodes are the kinds of node that the pods can run on. Without any, no capacity counts as stranded.
+	Nodes []NodeType `json:"nodes,omitempty"`
 
 	// InPlace says that the cluster can resize these pods while they run.
 	InPlace bool `json:"inPlace,omitempty"`
@@ -110,15 +114,4 @@ type Queue struct {
 	// Partitions is the most consumers that can work at once, or zero for no such limit.
 	Partitions          int32    `json:"partitions,omitempty"`
 	MaxPartitionBacklog *float64 `json:"maxPartitionBacklog,omitempty"`
-}
-
-// Price is what requests cost an hour.
-type Price struct {
-	CPUHour float64 `json:"cpuHour,omitempty"`
-	GiBHour float64 `json:"gibHour,omitempty"`
-}
-
-// DefaultPrice is in US dollars, and close to on-demand general-purpose nodes at the large clouds.
-func DefaultPrice() Price {
-	return Price{CPUHour: 0.0336, GiBHour: 0.0045}
 }

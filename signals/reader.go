@@ -38,6 +38,8 @@ type Reader struct {
 	rules   *rules.Reader
 	usage   *usage.Reader
 	history *History
+	metrics *metricsReader
+	prices  *priceReader
 }
 
 // NewReader returns a Reader that takes objects from cache and pod metrics from the API server at
@@ -58,7 +60,14 @@ func NewReader(cache client.Reader, api *rest.Config, cfg *config.Config) (*Read
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{rules: cluster, usage: metrics, history: history}, nil
+	r := &Reader{rules: cluster, usage: metrics, history: history}
+	if r.metrics, err = newMetricsReader(cache, api); err != nil {
+		return nil, err
+	}
+	if r.prices, err = newPriceReader(cache, history, cfg); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // History reads the past from the same servers.
@@ -71,16 +80,20 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	obs.FinishedOOMKills = podstate.FinishedOOMKills(now, w.Pods)
 
 	// Each of these fills fields of its own.
-	var problems, queryProblems []Problem
+	var problems, queryProblems, metricProblems []Problem
+	var metrics []optimizer.Metric
 	var cluster *rules.Cluster
 	var running sync.WaitGroup
 	running.Go(func() { queryProblems = r.readQueries(ctx, policy, now, &obs) })
 	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
+	running.Go(func() { metrics, metricProblems = r.metrics.read(ctx, now, policy, w) })
+	running.Go(func() { r.prices.read(ctx, now, w, &obs) })
 	obs.Pods, problems = r.readPods(ctx, now, w)
 	running.Wait()
 
 	cluster.Apply(&obs, w, policy.Spec.Resize)
-	problems = append(problems, queryProblems...)
+	obs.Metrics = append(obs.Metrics, metrics...)
+	problems = slices.Concat(problems, queryProblems, metricProblems)
 	for _, err := range cluster.Failures {
 		problems = append(problems, newProblem(rulesSignal, err))
 	}

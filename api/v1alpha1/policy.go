@@ -76,6 +76,10 @@ type ScalingPolicySpec struct {
 	// +optional
 	Signals *Signals `json:"signals,omitempty"`
 
+	// The Git repository that declares the workload, to which settled sizes go as pull requests.
+	// +optional
+	GitOps *GitOps `json:"gitops,omitempty"`
+
 	// Suspends scaling while set. Trimtab goes on learning.
 	// +optional
 	Pause *Pause `json:"pause,omitempty"`
@@ -102,7 +106,7 @@ type TargetRef struct {
 }
 
 // Mode says what Trimtab does with its decisions.
-// +kubebuilder:validation:Enum=Recommend;Apply
+// +kubebuilder:validation:Enum=Recommend;Apply;Propose
 type Mode string
 
 const (
@@ -110,6 +114,8 @@ const (
 	ModeRecommend Mode = "Recommend"
 	// ModeApply writes decisions to the workload.
 	ModeApply Mode = "Apply"
+	// ModePropose sends decisions to Git as pull requests, and writes nothing to the workload.
+	ModePropose Mode = "Propose"
 )
 
 // ReplicaBounds limits the replica count.

@@ -8,5 +8,10 @@ func commands() []*cobra.Command {
 		replayCommand(),
 		simulateCommand(),
 		backtestCommand(),
+		migrateCommand(),
+		doctorCommand(),
+		explainCommand(),
+		reportCommand(),
+		editCommand(),
 	}
 }

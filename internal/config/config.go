@@ -39,6 +39,8 @@ type Config struct {
 	Prices     Prices     `yaml:"prices"`
 	Limits     Limits     `yaml:"limits"`
 	Nodes      Nodes      `yaml:"nodes"`
+	Triggers   Triggers   `yaml:"triggers"`
+	GitOps     GitOps     `yaml:"gitops"`
 	// CustomKinds declares where operators' own resources keep their replicas and sizes.
 	CustomKinds []workload.CustomKind `yaml:"customKinds"`
 }
@@ -98,6 +100,8 @@ func Default() *Config {
 		APIVersion: apiVersion,
 		Kind:       kind,
 		Prices:     Prices{CPUHour: price.CPUHour, GiBHour: price.GiBHour},
+		Triggers:   defaultTriggers(),
+		GitOps:     defaultGitOps(),
 		Limits:     Limits{MaxResizesInFlight: 20, MaxRolloutsInFlight: 5},
 	}
 }

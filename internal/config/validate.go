@@ -42,6 +42,8 @@ func (c *checker) checkValues(cfg *Config) {
 		c.fail("prometheus.default", "must be the name of one of prometheus.servers, which are %q", names)
 	}
 	c.checkPrices(cfg.Prices)
+	c.checkTriggers(cfg.Triggers)
+	c.checkGitOps(cfg.GitOps)
 	c.checkCustomKinds(cfg.CustomKinds)
 	if cfg.Limits.MaxResizesInFlight < 1 {
 		c.fail("limits.maxResizesInFlight", "must be at least 1")

@@ -172,6 +172,9 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (r
 	if r.signals, err = signals.NewReader(mgr.GetClient(), mgr.GetConfig(), options.Config); err != nil {
 		return nil, err
 	}
+	if err := errors.Join(r.setUpDoctor(mgr), r.setUpGit(mgr), r.setUpLive(mgr)); err != nil {
+		return nil, err
+	}
 	return r, builder.ControllerManagedBy(mgr).
 		Named("scalingpolicy").
 		For(&v1alpha1.ScalingPolicy{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).

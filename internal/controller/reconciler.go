@@ -39,6 +39,10 @@ type reconciler struct {
 	rivals    *writers.Rivals
 	actuator  *actuator.Actuator
 
+	doctor *clinic
+	git    *proposer
+	live   *liveServer
+
 	sessions          sessions
 	resizes, rollouts turns
 	turnsCounted      sync.Once
@@ -139,6 +143,9 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return handBackErr
 	}
 	p.report()
+	p.reportPrice()
+	p.diagnose(ctx)
+	p.publish()
 	return errors.Join(handBackErr, p.writeStatus(ctx))
 }
 

@@ -59,6 +59,8 @@ type targetMemory struct {
 	// sizing says that Trimtab has taken the pods' size over, so that a pod which differs is not followed.
 	sizing bool
 	acting
+	diagnosis diagnosis
+	proposal  proposal
 	// stoodBy says that the last pass was not allowed to write.
 	stoodBy bool
 	// newReasonSince is when the Decisions' reason first differed from the one in status.

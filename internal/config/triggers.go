@@ -1,0 +1,7 @@
+package config
+
+type Triggers struct{}
+
+func defaultTriggers() Triggers { return Triggers{} }
+
+func (c *checker) checkTriggers(Triggers) {}

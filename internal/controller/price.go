@@ -1,0 +1,3 @@
+package controller
+
+func (p *pass) reportPrice() {}
