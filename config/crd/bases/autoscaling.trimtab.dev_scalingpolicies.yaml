@@ -148,12 +148,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              gitops:
+                description: The Git repository that declares the workload, to which
+                  settled sizes go as pull requests.
+                type: object
               mode:
                 default: Recommend
                 description: What Trimtab does with its decisions.
                 enum:
                 - Recommend
                 - Apply
+                - Propose
                 type: string
               pause:
                 description: Suspends scaling while set. Trimtab goes on learning.
