@@ -27,6 +27,9 @@ type ScalingPolicyStatus struct {
 	// +listType=atomic
 	// +optional
 	TakenFields []TakenField `json:"takenFields,omitempty"`
+	// What Git declares, beside what runs and what is recommended. It needs spec.gitops.
+	// +optional
+	GitOps *GitOpsStatus `json:"gitops,omitempty"`
 }
 
 // AppliedSize is Trimtab's own record of a size, from which it restores one that a deploy or a

@@ -151,6 +151,95 @@ spec:
               gitops:
                 description: The Git repository that declares the workload, to which
                   settled sizes go as pull requests.
+                properties:
+                  baselineReplicas:
+                    description: Whether requests also set a replica count. It needs
+                      spec.replicas.
+                    type: boolean
+                  branch:
+                    description: The branch that is deployed, into which requests
+                      are merged. Left out, the repository's default branch.
+                    maxLength: 200
+                    type: string
+                  minChange:
+                    default: 10%
+                    description: How far a request, a limit or the count must be from
+                      what Git declares to be proposed.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a percentage of at least 1% and under 100%, such
+                        as "99%" or "99.9%"
+                      rule: self.matches('^[1-9][0-9]?([.][0-9]{1,6})?%$')
+                  minInterval:
+                    default: 24h
+                    description: The least time from one opening, update or end of
+                      a request to the next change. A fix for an OOM kill does not
+                      wait.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 1m with a unit of s, m
+                        or h, such as 12h
+                      rule: self.matches('^([0-9]*[.]?[0-9]+(ms|s|m|h))+$') && duration(self)
+                        >= duration('1m')
+                  provider:
+                    description: The kind of Git host. It may be left out for github.com,
+                      gitlab.com, gitea.com and codeberg.org.
+                    enum:
+                    - GitHub
+                    - GitLab
+                    - Gitea
+                    type: string
+                  repository:
+                    description: 'The repository''s clone URL: https://host/owner/name.git,
+                      ssh://git@host/owner/name.git or git@host:owner/name.git.'
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write an HTTPS or SSH clone URL with no password in
+                        it, such as https://github.com/acme/shop.git; local files
+                        are refused
+                      rule: self.matches('^(https?://[^/@ ]+/|ssh://([-._A-Za-z0-9]+@)?[^/@
+                        ]+/|[-._A-Za-z0-9]+@[-.A-Za-z0-9]+:)[^ ?#]+$')
+                  secretRef:
+                    description: |-
+                      The Secret with the credentials. It must be in the policy's namespace and have the label
+                      trimtab.dev/credentials=true. Left out, a public repository can be read, and no more.
+                    properties:
+                      name:
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write the Secret's name alone; it must be in the
+                            policy's namespace
+                          rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                  serverURL:
+                    description: |-
+                      The address of the host's web pages, such as https://example.com:8443/gitlab. Left out, it is
+                      the root of the repository's host.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the address of the host's web pages with no password
+                        in it, such as https://git.example.com
+                      rule: self.matches('^https?://[^/@ ?#]+(/[^ ?#]*)?$')
+                  settleTime:
+                    default: 1h
+                    description: How long a recommendation must stay within minChange
+                      to count as settled.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 0s with a unit of s, m
+                        or h, such as 30m
+                      rule: self.matches('^([0-9]*[.]?[0-9]+(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s')
+                required:
+                - repository
                 type: object
               mode:
                 default: Recommend
@@ -533,6 +622,177 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              gitops:
+                description: What Git declares, beside what runs and what is recommended.
+                  It needs spec.gitops.
+                properties:
+                  declared:
+                    description: What the repository declared when it was last read.
+                    properties:
+                      containers:
+                        items:
+                          description: ContainerSize is one container's CPU and memory.
+                          properties:
+                            limits:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                            name:
+                              type: string
+                            requests:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      costPerHour:
+                        description: What the requests cost an hour, as a decimal
+                          number. Without a count of its own it is for the live count.
+                        type: string
+                      replicas:
+                        format: int32
+                        type: integer
+                      size:
+                        description: One pod's requests in short, such as 500m/256Mi.
+                        type: string
+                    type: object
+                  live:
+                    description: What the workload asks for now.
+                    properties:
+                      containers:
+                        items:
+                          description: ContainerSize is one container's CPU and memory.
+                          properties:
+                            limits:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                            name:
+                              type: string
+                            requests:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      costPerHour:
+                        description: What the requests cost an hour, as a decimal
+                          number. Without a count of its own it is for the live count.
+                        type: string
+                      replicas:
+                        format: int32
+                        type: integer
+                      size:
+                        description: One pod's requests in short, such as 500m/256Mi.
+                        type: string
+                    type: object
+                  pullRequest:
+                    description: The policy's latest pull request.
+                    properties:
+                      number:
+                        format: int64
+                        type: integer
+                      state:
+                        description: PullRequestState says how a pull request stands.
+                        type: string
+                      url:
+                        type: string
+                    required:
+                    - number
+                    - state
+                    type: object
+                  recommended:
+                    description: 'What Git should declare: a size that suits the whole
+                      day, and a count if baselineReplicas is set.'
+                    properties:
+                      containers:
+                        items:
+                          description: ContainerSize is one container's CPU and memory.
+                          properties:
+                            limits:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                            name:
+                              type: string
+                            requests:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      costPerHour:
+                        description: What the requests cost an hour, as a decimal
+                          number. Without a count of its own it is for the live count.
+                        type: string
+                      replicas:
+                        format: int32
+                        type: integer
+                      size:
+                        description: One pod's requests in short, such as 500m/256Mi.
+                        type: string
+                    type: object
+                  recommendedSince:
+                    description: Since when the recommendation has stayed within minChange.
+                    format: date-time
+                    type: string
+                  savingsPerMonth:
+                    description: |-
+                      The declared cost less the live cost in Apply mode, and less the recommended cost otherwise, over
+                      730 hours. It is negative where the declared size is too small.
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
