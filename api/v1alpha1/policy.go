@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -43,6 +45,8 @@ type ScalingPolicyList struct {
 // +kubebuilder:validation:XValidation:rule=`!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue() && size(self.signals.prometheus.latency.trim()) > 0`,message=`a latency SLO needs a latency signal: set signals.prometheus.latency to a query, or remove slo.latency`,fieldPath=`.slo.latency`
 // +kubebuilder:validation:XValidation:rule=`self.?replicas.?min.orValue(1) != 0 || size(self.?signals.?prometheus.?queues.orValue([])) > 0`,message=`only a queue signal can wake a workload from zero: add signals.prometheus.queues, or raise replicas.min to 1`,fieldPath=`.replicas.min`
 // +kubebuilder:validation:XValidation:rule=`!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)`,message=`this policy does not manage replicas: set replicas.max, or remove pause.replicas`,fieldPath=`.pause.replicas`
+// +kubebuilder:validation:XValidation:rule=`!has(self.behavior) || has(self.replicas)`,message=`this policy does not manage replicas: set replicas.max, or remove behavior`,fieldPath=`.behavior`
+// +kubebuilder:validation:XValidation:rule=`self.?mode.orValue('') != 'Propose' || has(self.gitops)`,message=`Propose sends pull requests, so it needs a repository: set gitops.repository, or choose another mode`,fieldPath=`.mode`
 type ScalingPolicySpec struct {
 	// The workload to scale, in the policy's own namespace.
 	TargetRef TargetRef `json:"targetRef"`
@@ -56,12 +60,24 @@ type ScalingPolicySpec struct {
 	// +optional
 	Replicas *ReplicaBounds `json:"replicas,omitempty"`
 
+	// Limits on how fast the replica count moves, as in an autoscaling/v2 HorizontalPodAutoscaler.
+	// +kubebuilder:validation:XValidation:rule=`self.?scaleUp.?stabilizationWindowSeconds.orValue(0) >= 0 && self.?scaleUp.?stabilizationWindowSeconds.orValue(0) <= 3600`,message=`write a number of seconds from 0 to 3600`,fieldPath=`.scaleUp.stabilizationWindowSeconds`
+	// +kubebuilder:validation:XValidation:rule=`self.?scaleUp.?selectPolicy.orValue('Max') in ['Max', 'Min', 'Disabled']`,message=`write Max, Min or Disabled`,fieldPath=`.scaleUp.selectPolicy`
+	// +kubebuilder:validation:XValidation:rule=`!has(self.scaleUp) || !has(self.scaleUp.policies) || self.scaleUp.policies.all(p, (p.type == 'Pods' || p.type == 'Percent') && p.value > 0 && p.periodSeconds > 0 && p.periodSeconds <= 1800)`,message=`give each policy a type of Pods or Percent, a value above 0 and periodSeconds from 1 to 1800`,fieldPath=`.scaleUp.policies`
+	// +kubebuilder:validation:XValidation:rule=`['%s'.format([self.?scaleUp.?tolerance.orValue('0')])].all(s, !s.matches('.{21}|[eE].{4}') && isQuantity(s) && !quantity(s).isLessThan(quantity('0')))`,message=`write a share of at least 0, such as "0.05" or 50m`,fieldPath=`.scaleUp.tolerance`
+	// +kubebuilder:validation:XValidation:rule=`self.?scaleDown.?stabilizationWindowSeconds.orValue(0) >= 0 && self.?scaleDown.?stabilizationWindowSeconds.orValue(0) <= 3600`,message=`write a number of seconds from 0 to 3600`,fieldPath=`.scaleDown.stabilizationWindowSeconds`
+	// +kubebuilder:validation:XValidation:rule=`self.?scaleDown.?selectPolicy.orValue('Max') in ['Max', 'Min', 'Disabled']`,message=`write Max, Min or Disabled`,fieldPath=`.scaleDown.selectPolicy`
+	// +kubebuilder:validation:XValidation:rule=`!has(self.scaleDown) || !has(self.scaleDown.policies) || self.scaleDown.policies.all(p, (p.type == 'Pods' || p.type == 'Percent') && p.value > 0 && p.periodSeconds > 0 && p.periodSeconds <= 1800)`,message=`give each policy a type of Pods or Percent, a value above 0 and periodSeconds from 1 to 1800`,fieldPath=`.scaleDown.policies`
+	// +kubebuilder:validation:XValidation:rule=`['%s'.format([self.?scaleDown.?tolerance.orValue('0')])].all(s, !s.matches('.{21}|[eE].{4}') && isQuantity(s) && !quantity(s).isLessThan(quantity('0')))`,message=`write a share of at least 0, such as "0.05" or 50m`,fieldPath=`.scaleDown.tolerance`
+	// +optional
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+
 	// How a new pod size reaches the pods.
 	// +kubebuilder:default=Auto
 	// +optional
 	Resize ResizeMode `json:"resize,omitempty"`
 
-	// Bounds on each container's requests.
+	// Which of each container's resources are sized, and within which bounds.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
@@ -118,22 +134,6 @@ const (
 	ModePropose Mode = "Propose"
 )
 
-// ReplicaBounds limits the replica count.
-//
-// +kubebuilder:validation:XValidation:rule=`!has(self.min) || self.min <= self.max`,message=`min is above max: lower min or raise max`,messageExpression=`'min (%d) is above max (%d): lower min or raise max'.format([self.min, self.max])`
-type ReplicaBounds struct {
-	// The fewest replicas. Zero needs a queue signal, which is what wakes the workload.
-	// +kubebuilder:default=1
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=100000
-	// +optional
-	Min *int32 `json:"min,omitempty"`
-	// The most replicas.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100000
-	Max int32 `json:"max"`
-}
-
 // ResizeMode says how a new pod size reaches the pods.
 // +kubebuilder:validation:Enum=Auto;InPlace;Rollout;Never
 type ResizeMode string
@@ -152,12 +152,25 @@ const (
 // AllContainers as a ContainerPolicy's name stands for every container without an entry.
 const AllContainers = "*"
 
-// ContainerPolicy bounds one container's requests. Native sidecars count as containers.
+// ContainerPolicy says how one container is sized. Native sidecars count as containers.
 type ContainerPolicy struct {
 	// The container's name, or "*" for every container without an entry.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule=`self == '*' || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message=`write one container's name, or "*" for every container without an entry`
 	Name string `json:"name"`
+	// Off leaves the container's size alone. Left out, Auto.
+	// +optional
+	Mode ContainerMode `json:"mode,omitempty"`
+	// The resources to size. Left out, both.
+	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:items:Enum=cpu;memory
+	// +kubebuilder:validation:XValidation:rule=`size(self) > 0`,message=`list cpu, memory or both; to size neither, write mode: "Off"`
+	// +listType=set
+	// +optional
+	ControlledResources []corev1.ResourceName `json:"controlledResources,omitempty"`
+	// Whether limits move with requests. Left out, RequestsAndLimits.
+	// +optional
+	ControlledValues ControlledValues `json:"controlledValues,omitempty"`
 	// Bounds on the CPU request.
 	// +kubebuilder:validation:XValidation:rule=`['%s'.format([self.?min.orValue('1m')]), '%s'.format([self.?max.orValue('100k')])].all(s, !s.matches('[eE].{4}') && isQuantity(s) && !quantity(s).isLessThan(quantity('1m')) && !quantity(s).isGreaterThan(quantity('100k')))`,message=`min and max must each be a positive CPU quantity from 1m to 100k, such as 100m, "0.5" or 4; leave one out for no bound`
 	// +optional
@@ -167,6 +180,28 @@ type ContainerPolicy struct {
 	// +optional
 	Memory *ResourceBounds `json:"memory,omitempty"`
 }
+
+// ContainerMode says whether a container is sized.
+// +kubebuilder:validation:Enum=Auto;Off
+type ContainerMode string
+
+const (
+	// ContainerAuto sizes the container.
+	ContainerAuto ContainerMode = "Auto"
+	// ContainerOff leaves the container's requests and limits as they are.
+	ContainerOff ContainerMode = "Off"
+)
+
+// ControlledValues says whether limits move with requests.
+// +kubebuilder:validation:Enum=RequestsAndLimits;RequestsOnly
+type ControlledValues string
+
+const (
+	// RequestsAndLimits keeps each limit's ratio to its request.
+	RequestsAndLimits ControlledValues = "RequestsAndLimits"
+	// RequestsOnly leaves limits as they are, and keeps requests within them.
+	RequestsOnly ControlledValues = "RequestsOnly"
+)
 
 // The rules on quantities are roundabout for two reasons. Before Kubernetes 1.34 the API server costs
 // an int-or-string as if it were 3 MB long, and refuses the CRD unless the text is bound to a loop

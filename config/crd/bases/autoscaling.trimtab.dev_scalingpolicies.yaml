@@ -71,12 +71,226 @@ spec:
             description: ScalingPolicySpec says what to scale, within which bounds,
               and what service to keep.
             properties:
+              behavior:
+                description: Limits on how fast the replica count moves, as in an
+                  autoscaling/v2 HorizontalPodAutoscaler.
+                properties:
+                  scaleDown:
+                    description: |-
+                      scaleDown is scaling policy for scaling Down.
+                      If not set, the default value is to allow to scale down to minReplicas pods, with a
+                      300 second stabilization window (i.e., the highest recommendation for
+                      the last 300sec is used).
+                    properties:
+                      policies:
+                        description: |-
+                          policies is a list of potential scaling polices which can be used during scaling.
+                          If not set, use the default values:
+                          - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window.
+                          - For scale down: allow all pods to be removed in a 15s window.
+                        items:
+                          description: HPAScalingPolicy is a single policy which must
+                            hold true for a specified past interval.
+                          properties:
+                            periodSeconds:
+                              description: |-
+                                periodSeconds specifies the window of time for which the policy should hold true.
+                                PeriodSeconds must be greater than zero and less than or equal to 1800 (30 min).
+                              format: int32
+                              type: integer
+                            type:
+                              description: type is used to specify the scaling policy.
+                              type: string
+                            value:
+                              description: |-
+                                value contains the amount of change which is permitted by the policy.
+                                It must be greater than zero
+                              format: int32
+                              type: integer
+                          required:
+                          - periodSeconds
+                          - type
+                          - value
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      selectPolicy:
+                        description: |-
+                          selectPolicy is used to specify which policy should be used.
+                          If not set, the default value Max is used.
+                        type: string
+                      stabilizationWindowSeconds:
+                        description: |-
+                          stabilizationWindowSeconds is the number of seconds for which past recommendations should be
+                          considered while scaling up or scaling down.
+                          StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour).
+                          If not set, use the default values:
+                          - For scale up: 0 (i.e. no stabilization is done).
+                          - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
+                        format: int32
+                        type: integer
+                      tolerance:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          tolerance is the tolerance on the ratio between the current and desired
+                          metric value under which no updates are made to the desired number of
+                          replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not
+                          set, the default cluster-wide tolerance is applied (by default 10%).
+
+                          For example, if autoscaling is configured with a memory consumption target of 100Mi,
+                          and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be
+                          triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+
+                          This is an beta field and requires the HPAConfigurableTolerance feature
+                          gate to be enabled.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  scaleUp:
+                    description: |-
+                      scaleUp is scaling policy for scaling Up.
+                      If not set, the default value is the higher of:
+                        * increase no more than 4 pods per 60 seconds
+                        * double the number of pods per 60 seconds
+                      No stabilization is used.
+                    properties:
+                      policies:
+                        description: |-
+                          policies is a list of potential scaling polices which can be used during scaling.
+                          If not set, use the default values:
+                          - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window.
+                          - For scale down: allow all pods to be removed in a 15s window.
+                        items:
+                          description: HPAScalingPolicy is a single policy which must
+                            hold true for a specified past interval.
+                          properties:
+                            periodSeconds:
+                              description: |-
+                                periodSeconds specifies the window of time for which the policy should hold true.
+                                PeriodSeconds must be greater than zero and less than or equal to 1800 (30 min).
+                              format: int32
+                              type: integer
+                            type:
+                              description: type is used to specify the scaling policy.
+                              type: string
+                            value:
+                              description: |-
+                                value contains the amount of change which is permitted by the policy.
+                                It must be greater than zero
+                              format: int32
+                              type: integer
+                          required:
+                          - periodSeconds
+                          - type
+                          - value
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      selectPolicy:
+                        description: |-
+                          selectPolicy is used to specify which policy should be used.
+                          If not set, the default value Max is used.
+                        type: string
+                      stabilizationWindowSeconds:
+                        description: |-
+                          stabilizationWindowSeconds is the number of seconds for which past recommendations should be
+                          considered while scaling up or scaling down.
+                          StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour).
+                          If not set, use the default values:
+                          - For scale up: 0 (i.e. no stabilization is done).
+                          - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
+                        format: int32
+                        type: integer
+                      tolerance:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          tolerance is the tolerance on the ratio between the current and desired
+                          metric value under which no updates are made to the desired number of
+                          replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not
+                          set, the default cluster-wide tolerance is applied (by default 10%).
+
+                          For example, if autoscaling is configured with a memory consumption target of 100Mi,
+                          and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be
+                          triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+
+                          This is an beta field and requires the HPAConfigurableTolerance feature
+                          gate to be enabled.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .scaleUp.stabilizationWindowSeconds
+                  message: write a number of seconds from 0 to 3600
+                  rule: self.?scaleUp.?stabilizationWindowSeconds.orValue(0) >= 0
+                    && self.?scaleUp.?stabilizationWindowSeconds.orValue(0) <= 3600
+                - fieldPath: .scaleUp.selectPolicy
+                  message: write Max, Min or Disabled
+                  rule: self.?scaleUp.?selectPolicy.orValue('Max') in ['Max', 'Min',
+                    'Disabled']
+                - fieldPath: .scaleUp.policies
+                  message: give each policy a type of Pods or Percent, a value above
+                    0 and periodSeconds from 1 to 1800
+                  rule: '!has(self.scaleUp) || !has(self.scaleUp.policies) || self.scaleUp.policies.all(p,
+                    (p.type == ''Pods'' || p.type == ''Percent'') && p.value > 0 &&
+                    p.periodSeconds > 0 && p.periodSeconds <= 1800)'
+                - fieldPath: .scaleUp.tolerance
+                  message: write a share of at least 0, such as "0.05" or 50m
+                  rule: '[''%s''.format([self.?scaleUp.?tolerance.orValue(''0'')])].all(s,
+                    !s.matches(''.{21}|[eE].{4}'') && isQuantity(s) && !quantity(s).isLessThan(quantity(''0'')))'
+                - fieldPath: .scaleDown.stabilizationWindowSeconds
+                  message: write a number of seconds from 0 to 3600
+                  rule: self.?scaleDown.?stabilizationWindowSeconds.orValue(0) >=
+                    0 && self.?scaleDown.?stabilizationWindowSeconds.orValue(0) <=
+                    3600
+                - fieldPath: .scaleDown.selectPolicy
+                  message: write Max, Min or Disabled
+                  rule: self.?scaleDown.?selectPolicy.orValue('Max') in ['Max', 'Min',
+                    'Disabled']
+                - fieldPath: .scaleDown.policies
+                  message: give each policy a type of Pods or Percent, a value above
+                    0 and periodSeconds from 1 to 1800
+                  rule: '!has(self.scaleDown) || !has(self.scaleDown.policies) ||
+                    self.scaleDown.policies.all(p, (p.type == ''Pods'' || p.type ==
+                    ''Percent'') && p.value > 0 && p.periodSeconds > 0 && p.periodSeconds
+                    <= 1800)'
+                - fieldPath: .scaleDown.tolerance
+                  message: write a share of at least 0, such as "0.05" or 50m
+                  rule: '[''%s''.format([self.?scaleDown.?tolerance.orValue(''0'')])].all(s,
+                    !s.matches(''.{21}|[eE].{4}'') && isQuantity(s) && !quantity(s).isLessThan(quantity(''0'')))'
               containers:
-                description: Bounds on each container's requests.
+                description: Which of each container's resources are sized, and within
+                  which bounds.
                 items:
-                  description: ContainerPolicy bounds one container's requests. Native
+                  description: ContainerPolicy says how one container is sized. Native
                     sidecars count as containers.
                   properties:
+                    controlledResources:
+                      description: The resources to size. Left out, both.
+                      items:
+                        description: ResourceName is the name identifying various
+                          resources in a ResourceList.
+                        enum:
+                        - cpu
+                        - memory
+                        type: string
+                      maxItems: 2
+                      type: array
+                      x-kubernetes-list-type: set
+                      x-kubernetes-validations:
+                      - message: 'list cpu, memory or both; to size neither, write
+                          mode: "Off"'
+                        rule: size(self) > 0
+                    controlledValues:
+                      description: Whether limits move with requests. Left out, RequestsAndLimits.
+                      enum:
+                      - RequestsAndLimits
+                      - RequestsOnly
+                      type: string
                     cpu:
                       description: Bounds on the CPU request.
                       properties:
@@ -131,6 +345,13 @@ spec:
                         rule: '!has(self.min) || !has(self.max) || [''%s''.format([self.min])].all(lo,
                           [''%s''.format([self.max])].all(hi, [lo, hi].exists(s, s.matches(''[eE].{4}'')
                           || !isQuantity(s)) || !quantity(lo).isGreaterThan(quantity(hi))))'
+                    mode:
+                      description: Off leaves the container's size alone. Left out,
+                        Auto.
+                      enum:
+                      - Auto
+                      - "Off"
+                      type: string
                     name:
                       description: The container's name, or "*" for every container
                         without an entry.
@@ -279,6 +500,64 @@ spec:
                 description: Bounds on the replica count. Left out, replicas are never
                   written.
                 properties:
+                  cooldown:
+                    description: How long there must be no work before the count goes
+                      to zero, or to idle. Left out, 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 0s with a unit of s, m
+                        or h, such as 5m
+                      rule: self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) >= duration('0s')
+                  fallback:
+                    description: What a signal that keeps failing asks for. Left out,
+                      it holds the count.
+                    properties:
+                      behavior:
+                        default: static
+                        description: How replicas is weighed against the current count.
+                        enum:
+                        - static
+                        - currentReplicas
+                        - currentReplicasIfHigher
+                        - currentReplicasIfLower
+                        - scalingModifiers
+                        type: string
+                      failureThreshold:
+                        default: 3
+                        description: How many readings in a row may fail before the
+                          fallback applies.
+                        format: int32
+                        maximum: 100000
+                        minimum: 0
+                        type: integer
+                      replicas:
+                        description: The count to ask for. It is kept within min and
+                          max.
+                        format: int32
+                        maximum: 100000
+                        minimum: 0
+                        type: integer
+                    required:
+                    - replicas
+                    type: object
+                  idle:
+                    description: The count while there is no work, below min. Like
+                      a min of zero, it needs a signal that can wake the workload.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  initialCooldown:
+                    description: How long after Trimtab first sees the workload the
+                      count may first go to zero, or to idle. Left out, 0s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 0s with a unit of s, m
+                        or h, such as 5m
+                      rule: self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) >= duration('0s')
                   max:
                     description: The most replicas.
                     format: int32
@@ -287,8 +566,9 @@ spec:
                     type: integer
                   min:
                     default: 1
-                    description: The fewest replicas. Zero needs a queue signal, which
-                      is what wakes the workload.
+                    description: |-
+                      The fewest replicas. Zero needs a signal that can wake the workload: a queue, a trigger other than
+                      cpu and memory, or an Object or External metric.
                     format: int32
                     maximum: 100000
                     minimum: 0
@@ -301,6 +581,9 @@ spec:
                   messageExpression: '''min (%d) is above max (%d): lower min or raise
                     max''.format([self.min, self.max])'
                   rule: '!has(self.min) || self.min <= self.max'
+                - fieldPath: .idle
+                  message: 'idle must be below min: raise min, or remove idle'
+                  rule: '!has(self.idle) || self.idle < self.?min.orValue(1)'
               resize:
                 default: Auto
                 description: How a new pod size reaches the pods.
@@ -476,6 +759,14 @@ spec:
               message: 'this policy does not manage replicas: set replicas.max, or
                 remove pause.replicas'
               rule: '!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)'
+            - fieldPath: .behavior
+              message: 'this policy does not manage replicas: set replicas.max, or
+                remove behavior'
+              rule: '!has(self.behavior) || has(self.replicas)'
+            - fieldPath: .mode
+              message: 'Propose sends pull requests, so it needs a repository: set
+                gitops.repository, or choose another mode'
+              rule: self.?mode.orValue('') != 'Propose' || has(self.gitops)
           status:
             description: ScalingPolicyStatus says what Trimtab recommends and why.
               It is written only on material change.
