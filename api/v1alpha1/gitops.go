@@ -12,6 +12,9 @@ type GitOps struct {
 	// +kubebuilder:validation:MaxLength=200
 	// +optional
 	Branch string `json:"branch,omitempty"`
+
+	GitLocation `json:",inline"`
+
 	// The kind of Git host. It may be left out for github.com, gitlab.com, gitea.com and codeberg.org.
 	// +optional
 	Provider GitProvider `json:"provider,omitempty"`

@@ -382,6 +382,32 @@ spec:
                       are merged. Left out, the repository's default branch.
                     maxLength: 200
                     type: string
+                  helm:
+                    description: 'For a workload that a Helm chart makes: which of
+                      the chart''s values size it.'
+                    properties:
+                      release:
+                        description: The name of the Flux HelmRelease or Argo CD Application
+                          that holds the values.
+                        maxLength: 253
+                        type: string
+                      replicasKey:
+                        description: The key of the replica count, such as controller.replicaCount.
+                        maxLength: 253
+                        pattern: ^([-\w/]|\\\.)+(\[\d{1,3}\])*(\.([-\w/]|\\\.)+(\[\d{1,3}\])*)*$
+                        type: string
+                      resourcesKeys:
+                        additionalProperties:
+                          description: 'ValuesKey leads to a Helm value, as with helm
+                            --set: web.resources, or sidecars[0].resources.'
+                          maxLength: 253
+                          pattern: ^([-\w/]|\\\.)+(\[\d{1,3}\])*(\.([-\w/]|\\\.)+(\[\d{1,3}\])*)*$
+                          type: string
+                        description: By container name, the key of the block with
+                          its requests and limits, such as controller.resources.
+                        maxProperties: 32
+                        type: object
+                    type: object
                   minChange:
                     default: 10%
                     description: How far a request, a limit or the count must be from
@@ -404,6 +430,15 @@ spec:
                         or h, such as 12h
                       rule: self.matches('^([0-9]*[.]?[0-9]+(ms|s|m|h))+$') && duration(self)
                         >= duration('1m')
+                  path:
+                    description: A folder to search, a Kustomize overlay's folder,
+                      or the one file to edit, from the repository's root.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a path from the repository's root with no leading
+                        / and no .., such as apps/shop/production
+                      rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
                   provider:
                     description: The kind of Git host. It may be left out for github.com,
                       gitlab.com, gitea.com and codeberg.org.

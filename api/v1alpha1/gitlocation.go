@@ -1,0 +1,34 @@
+package v1alpha1
+
+// GitLocation says where in a repository a workload is declared. All of it may be left out where
+// the repository leaves no doubt.
+type GitLocation struct {
+	// A folder to search, a Kustomize overlay's folder, or the one file to edit, from the repository's root.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule=`!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')`,message=`write a path from the repository's root with no leading / and no .., such as apps/shop/production`
+	// +optional
+	Path string `json:"path,omitempty"`
+	// For a workload that a Helm chart makes: which of the chart's values size it.
+	// +optional
+	Helm *HelmLocation `json:"helm,omitempty"`
+}
+
+// HelmLocation says which Helm values size a workload.
+type HelmLocation struct {
+	// The name of the Flux HelmRelease or Argo CD Application that holds the values.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Release string `json:"release,omitempty"`
+	// The key of the replica count, such as controller.replicaCount.
+	// +optional
+	ReplicasKey ValuesKey `json:"replicasKey,omitempty"`
+	// By container name, the key of the block with its requests and limits, such as controller.resources.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	ResourcesKeys map[string]ValuesKey `json:"resourcesKeys,omitempty"`
+}
+
+// ValuesKey leads to a Helm value, as with helm --set: web.resources, or sidecars[0].resources.
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^([-\w/]|\\\.)+(\[\d{1,3}\])*(\.([-\w/]|\\\.)+(\[\d{1,3}\])*)*$`
+type ValuesKey string
