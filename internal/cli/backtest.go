@@ -24,8 +24,9 @@ import (
 
 type backtestFlags struct {
 	comparisonFlags
-	configPath, prometheusURL, namespace, end string
-	length                                    time.Duration
+	cluster                        clusterFlags
+	configPath, prometheusURL, end string
+	length                         time.Duration
 
 	// These stand in for a policy.
 	server, requestRate, latency, backlog, arrivalRate string
@@ -51,7 +52,8 @@ func backtestCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.configPath, "config", "", "the controller's configuration `FILE`, for Prometheus servers and prices")
 	flags.StringVar(&f.prometheusURL, "prometheus", "", "`URL` of a Prometheus server, in place of --config")
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the workload's `NAMESPACE` (default: the policy's, or default)")
+	f.cluster.registerContext(cmd)
+	f.cluster.registerNamespace(cmd, "the workload's `NAMESPACE` (default: the policy's, or else the context's)")
 	flags.Var(lengthOfTime{&f.length}, "range", "how much history to read")
 	flags.StringVar(&f.end, "end", "", "when the history ends, as a date or an RFC 3339 `TIME` (default: now)")
 	cmd.MarkFlagsOneRequired("config", "prometheus")
@@ -93,7 +95,10 @@ func (f *backtestFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	namespace := cmp.Or(f.namespace, policy.Namespace, metav1.NamespaceDefault)
+	namespace, err := f.namespaceOf(policy)
+	if err != nil {
+		return err
+	}
 	subject := fmt.Sprintf("%s %s/%s", policy.Spec.TargetRef.Kind, namespace, policy.Spec.TargetRef.Name)
 
 	return f.present(cmd, func(ctx context.Context, progress *report.Progress) (*report.Comparison, error) {
@@ -120,6 +125,18 @@ func (f *backtestFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		return comparison, nil
 	})
+}
+
+// namespaceOf needs no kubeconfig, unless a flag asks for one.
+func (f *backtestFlags) namespaceOf(policy *v1alpha1.ScalingPolicy) (string, error) {
+	if named := cmp.Or(f.cluster.givenNamespace(), policy.Namespace); named != "" {
+		return named, nil
+	}
+	namespace, err := f.cluster.namespace()
+	if err != nil && f.cluster.kubeconfig == "" && f.cluster.overrides.CurrentContext == "" {
+		return metav1.NamespaceDefault, nil
+	}
+	return namespace, err
 }
 
 func (f *backtestFlags) checkFlags(cmd *cobra.Command, args []string) error {

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -22,8 +20,7 @@ func controllerCommand() *cobra.Command {
 	var (
 		configFile string
 		options    controller.Options
-		kubeconfig = clientcmd.NewDefaultClientConfigLoadingRules()
-		overrides  clientcmd.ConfigOverrides
+		cluster    clusterFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "controller",
@@ -41,16 +38,10 @@ controller runs in. Run one controller for each cluster.`,
 			if options.Config, err = config.Load(configFile); err != nil {
 				return err
 			}
-			api, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, &overrides).ClientConfig()
-			if clientcmd.IsEmptyConfig(err) {
-				return fmt.Errorf("no cluster is configured in %s; set KUBECONFIG to a kubeconfig file", strings.Join(kubeconfig.GetLoadingPrecedence(), " or "))
-			}
+			api, err := cluster.restConfig()
 			if err != nil {
-				return fmt.Errorf("read the kubeconfig: %w", err)
+				return err
 			}
-			// The API server's priority and fairness paces the requests.
-			api.QPS = -1
-
 			options.Logger = logr.FromSlogHandler(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			ctrllog.SetLogger(options.Logger.V(1))
 			klog.SetLogger(options.Logger)
@@ -62,7 +53,6 @@ controller runs in. Run one controller for each cluster.`,
 	flags.DurationVar(&options.Interval, "interval", controller.DefaultInterval, "the time between two evaluations of a policy")
 	flags.StringVar(&options.Namespace, "system-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), controller.DefaultNamespace),
 		"the controller's own namespace, where the ConfigMap trimtab-stop stops all writes")
-	flags.StringVar(&kubeconfig.ExplicitPath, "kubeconfig", "", "a kubeconfig `FILE`, in place of KUBECONFIG")
-	flags.StringVar(&overrides.CurrentContext, "context", "", "the kubeconfig's context to use")
+	cluster.registerContext(cmd)
 	return cmd
 }

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -21,6 +24,12 @@ type usageError struct{ error }
 
 // Run runs one command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return RunAs(ctx, "trimtab", args, stdin, stdout, stderr)
+}
+
+// RunAs is Run for the program at this path. Under the names that kubectl looks for, it is the
+// plugin `kubectl trimtab` or that plugin's completion.
+func RunAs(ctx context.Context, program string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// Cobra rejects flags and arguments with untyped errors, all before it runs the command.
 	started := false
 	root := &cobra.Command{
@@ -35,6 +44,13 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		},
 	}
 	root.AddCommand(commands()...)
+	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
+	case "kubectl-trimtab":
+		presentAsPlugin(root)
+	case "kubectl_complete-trimtab":
+		presentAsPlugin(root)
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -50,4 +66,17 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// invocation finds the program's name where an example runs it.
+var invocation = regexp.MustCompile(`(?m)(^ *|\| )trimtab `)
+
+func presentAsPlugin(root *cobra.Command) {
+	const name = "kubectl trimtab"
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
+	// A plugin is completed by kubectl's own script.
+	root.CompletionOptions.DisableDefaultCmd = true
+	for _, cmd := range root.Commands() {
+		cmd.Example = invocation.ReplaceAllString(cmd.Example, "${1}"+name+" ")
+	}
 }

@@ -1,0 +1,53 @@
+// Package terminal styles text for people, and only where a terminal shows it.
+package terminal
+
+import (
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Width returns the columns of the terminal that w writes to, and false if it writes elsewhere.
+func Width(w io.Writer) (int, bool) {
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return 0, false
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	return width, err == nil
+}
+
+// Palette colours text. The zero value leaves it plain.
+type Palette struct{ on bool }
+
+// PaletteFor colours only a terminal, and not where NO_COLOR is set or TERM is dumb.
+func PaletteFor(w io.Writer) Palette {
+	_, terminal := Width(w)
+	return Palette{terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func (p Palette) Bold(text string) string   { return p.paint("1", text) }
+func (p Palette) Faint(text string) string  { return p.paint("2", text) }
+func (p Palette) Red(text string) string    { return p.paint("31", text) }
+func (p Palette) Green(text string) string  { return p.paint("32", text) }
+func (p Palette) Yellow(text string) string { return p.paint("33", text) }
+
+func (p Palette) paint(code, text string) string {
+	if !p.on || text == "" {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+// Printable keeps a file's or a server's text from steering the terminal. It leaves one line.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
