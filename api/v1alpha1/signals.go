@@ -1,10 +1,50 @@
 package v1alpha1
 
+import (
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 // Signals says where load and latency are read.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.triggers) || self.triggers.all(t, !has(t.authenticationRef) || has(self.authentications) && self.authentications.exists(a, a.name == t.authenticationRef.name))`,message=`an authenticationRef names no entry of signals.authentications: add the entry, or correct the name`,fieldPath=`.triggers`
+// +kubebuilder:validation:XValidation:rule=`!has(self.scalingModifiers) || has(self.triggers) && self.triggers.exists(t, has(t.name))`,message=`a formula reads triggers by name: add a trigger with a name, or remove scalingModifiers`,fieldPath=`.scalingModifiers`
 type Signals struct {
 	// Queries for request rate, latency and queues.
 	// +optional
 	Prometheus *PrometheusSignals `json:"prometheus,omitempty"`
+	// Metrics and their targets, as written for a HorizontalPodAutoscaler.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:XValidation:rule=`(self.type == 'Resource') == has(self.resource) && (self.type == 'ContainerResource') == has(self.containerResource) && (self.type == 'Pods') == has(self.pods) && (self.type == 'Object') == has(self.object) && (self.type == 'External') == has(self.external) && self.type in ['Resource', 'ContainerResource', 'Pods', 'Object', 'External']`,message=`write a type of Resource, ContainerResource, Pods, Object or External, and only the field of that name`
+	// +kubebuilder:validation:items:XValidation:rule=`['%s'.format([self.?resource.?target.?value.orValue('1')]), '%s'.format([self.?resource.?target.?averageValue.orValue('1')]), '%s'.format([self.?containerResource.?target.?value.orValue('1')]), '%s'.format([self.?containerResource.?target.?averageValue.orValue('1')]), '%s'.format([self.?pods.?target.?value.orValue('1')]), '%s'.format([self.?pods.?target.?averageValue.orValue('1')]), '%s'.format([self.?object.?target.?value.orValue('1')]), '%s'.format([self.?object.?target.?averageValue.orValue('1')]), '%s'.format([self.?external.?target.?value.orValue('1')]), '%s'.format([self.?external.?target.?averageValue.orValue('1')])].all(s, !s.matches('.{21}|[eE](.{4}|.*[.])'))`,message=`write a target as a quantity of at most 20 characters, such as 100, 500m or 1Gi`
+	// +optional
+	Metrics []autoscalingv2.MetricSpec `json:"metrics,omitempty"`
+	// Triggers, as written for KEDA.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule=`self.all(t, !has(t.name) || self.exists_one(u, has(u.name) && u.name == t.name))`,message=`two triggers have the same name: rename one`
+	// +optional
+	Triggers []Trigger `json:"triggers,omitempty"`
+	// Credentials, which a trigger names in its authenticationRef.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Authentications []Authentication `json:"authentications,omitempty"`
+	// How often the triggers are read. Left out, every 30s.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('1s')`,message=`write a duration of at least 1s with a unit of s, m or h, such as 30s`
+	// +optional
+	PollingInterval *metav1.Duration `json:"pollingInterval,omitempty"`
+	// The container whose environment a trigger's "FromEnv" keys read. Left out, the first.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	EnvSourceContainerName string `json:"envSourceContainerName,omitempty"`
+	// A formula that makes one metric of the triggers, in place of their own targets.
+	// +optional
+	ScalingModifiers *ScalingModifiers `json:"scalingModifiers,omitempty"`
 }
 
 // Query is a PromQL expression that gives exactly one series.

@@ -632,6 +632,712 @@ spec:
                 description: Where load and latency are read. CPU and memory always
                   come from the metrics API.
                 properties:
+                  authentications:
+                    description: Credentials, which a trigger names in its authenticationRef.
+                    items:
+                      description: |-
+                        Authentication holds those parts of a KEDA TriggerAuthentication that lend the policy's author no
+                        rights. Secrets and ConfigMaps must be in the policy's namespace and labelled trimtab.dev/credentials: "true".
+                      properties:
+                        configMapTargetRef:
+                          description: Parameters read from ConfigMaps.
+                          items:
+                            description: ParameterFromKey fills a trigger's parameter
+                              from one key of a Secret or a ConfigMap.
+                            properties:
+                              key:
+                                description: The key within its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              parameter:
+                                description: The trigger's parameter, such as password.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - key
+                            - name
+                            - parameter
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        env:
+                          description: Parameters read from the environment of the
+                            workload's containers.
+                          items:
+                            description: ParameterFromEnv fills a trigger's parameter
+                              from one of the workload's environment variables.
+                            properties:
+                              containerName:
+                                description: The container that has the variable.
+                                  Left out, the first.
+                                maxLength: 63
+                                type: string
+                              name:
+                                description: The variable's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              parameter:
+                                description: The trigger's parameter, such as password.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - parameter
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: What a trigger's authenticationRef calls this
+                            entry.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        oauth2:
+                          description: OAuth 2.0 client credentials.
+                          properties:
+                            clientId:
+                              description: The client's identifier.
+                              maxLength: 1024
+                              type: string
+                            clientSecret:
+                              description: The client's secret. Left out, the client
+                                proves itself by its TLS certificate.
+                              properties:
+                                valueFrom:
+                                  description: The source of the value.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and its key.
+                                      properties:
+                                        key:
+                                          description: The key within its data.
+                                          maxLength: 253
+                                          minLength: 1
+                                          type: string
+                                        name:
+                                          description: The object's name.
+                                          maxLength: 253
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              required:
+                              - valueFrom
+                              type: object
+                            scopes:
+                              description: The scopes to ask for.
+                              items:
+                                type: string
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            tokenUrl:
+                              description: Where tokens are issued.
+                              maxLength: 2048
+                              type: string
+                            tokenUrlParams:
+                              additionalProperties:
+                                type: string
+                              description: Further parameters of the request for a
+                                token.
+                              maxProperties: 32
+                              type: object
+                            type:
+                              description: The grant type.
+                              enum:
+                              - clientCredentials
+                              type: string
+                          required:
+                          - clientId
+                          - tokenUrl
+                          type: object
+                        podIdentity:
+                          description: The cloud identity of trimtab-triggers, which
+                            an administrator must open to the namespace.
+                          properties:
+                            externalID:
+                              description: 'AWS: the external ID that the role asks
+                                for.'
+                              maxLength: 1224
+                              type: string
+                            identityId:
+                              description: 'Azure: the client ID of the managed identity.'
+                              maxLength: 253
+                              type: string
+                            identityTenantId:
+                              description: 'Azure: the tenant of that identity.'
+                              maxLength: 253
+                              type: string
+                            provider:
+                              description: The cloud.
+                              enum:
+                              - none
+                              - aws
+                              - gcp
+                              - azure-workload
+                              type: string
+                            roleArn:
+                              description: 'AWS: a role to assume.'
+                              maxLength: 2048
+                              type: string
+                          required:
+                          - provider
+                          type: object
+                        secretTargetRef:
+                          description: Parameters read from Secrets.
+                          items:
+                            description: ParameterFromKey fills a trigger's parameter
+                              from one key of a Secret or a ConfigMap.
+                            properties:
+                              key:
+                                description: The key within its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The object's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              parameter:
+                                description: The trigger's parameter, such as password.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - key
+                            - name
+                            - parameter
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  envSourceContainerName:
+                    description: The container whose environment a trigger's "FromEnv"
+                      keys read. Left out, the first.
+                    maxLength: 63
+                    type: string
+                  metrics:
+                    description: Metrics and their targets, as written for a HorizontalPodAutoscaler.
+                    items:
+                      description: |-
+                        MetricSpec specifies how to scale based on a single metric
+                        (only `type` and one other matching field should be set at once).
+                      properties:
+                        containerResource:
+                          description: |-
+                            containerResource refers to a resource metric (such as those specified in
+                            requests and limits) known to Kubernetes describing a single container in
+                            each pod of the current scale target (e.g. CPU or memory). Such metrics are
+                            built in to Kubernetes, and have special scaling options on top of those
+                            available to normal per-pod metrics using the "pods" source.
+                          properties:
+                            container:
+                              description: container is the name of the container
+                                in the pods of the scaling target
+                              type: string
+                            name:
+                              description: name is the name of the resource in question.
+                              type: string
+                            target:
+                              description: target specifies the target value for the
+                                given metric
+                              properties:
+                                averageUtilization:
+                                  description: |-
+                                    averageUtilization is the target value of the average of the
+                                    resource metric across all relevant pods, represented as a percentage of
+                                    the requested value of the resource for the pods.
+                                    Currently only valid for Resource metric source type
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    averageValue is the target value of the average of the
+                                    metric across all relevant pods (as a quantity)
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric
+                                    type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: value is the target value of the metric
+                                    (as a quantity).
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - container
+                          - name
+                          - target
+                          type: object
+                        external:
+                          description: |-
+                            external refers to a global metric that is not associated
+                            with any Kubernetes object. It allows autoscaling based on information
+                            coming from components running outside of cluster
+                            (for example length of queue in cloud messaging service, or
+                            QPS from loadbalancer running outside of cluster).
+                          properties:
+                            metric:
+                              description: metric identifies the target metric by
+                                name and selector
+                              properties:
+                                name:
+                                  description: name is the name of the given metric
+                                  type: string
+                                selector:
+                                  description: |-
+                                    selector is the string-encoded form of a standard kubernetes label selector for the given metric
+                                    When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                    When unset, just the metricName will be used to gather metrics.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - name
+                              type: object
+                            target:
+                              description: target specifies the target value for the
+                                given metric
+                              properties:
+                                averageUtilization:
+                                  description: |-
+                                    averageUtilization is the target value of the average of the
+                                    resource metric across all relevant pods, represented as a percentage of
+                                    the requested value of the resource for the pods.
+                                    Currently only valid for Resource metric source type
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    averageValue is the target value of the average of the
+                                    metric across all relevant pods (as a quantity)
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric
+                                    type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: value is the target value of the metric
+                                    (as a quantity).
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - metric
+                          - target
+                          type: object
+                        object:
+                          description: |-
+                            object refers to a metric describing a single kubernetes object
+                            (for example, hits-per-second on an Ingress object).
+                          properties:
+                            describedObject:
+                              description: describedObject specifies the descriptions
+                                of a object,such as kind,name apiVersion
+                              properties:
+                                apiVersion:
+                                  description: apiVersion is the API version of the
+                                    referent
+                                  type: string
+                                kind:
+                                  description: 'kind is the kind of the referent;
+                                    More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds'
+                                  type: string
+                                name:
+                                  description: 'name is the name of the referent;
+                                    More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            metric:
+                              description: metric identifies the target metric by
+                                name and selector
+                              properties:
+                                name:
+                                  description: name is the name of the given metric
+                                  type: string
+                                selector:
+                                  description: |-
+                                    selector is the string-encoded form of a standard kubernetes label selector for the given metric
+                                    When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                    When unset, just the metricName will be used to gather metrics.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - name
+                              type: object
+                            target:
+                              description: target specifies the target value for the
+                                given metric
+                              properties:
+                                averageUtilization:
+                                  description: |-
+                                    averageUtilization is the target value of the average of the
+                                    resource metric across all relevant pods, represented as a percentage of
+                                    the requested value of the resource for the pods.
+                                    Currently only valid for Resource metric source type
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    averageValue is the target value of the average of the
+                                    metric across all relevant pods (as a quantity)
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric
+                                    type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: value is the target value of the metric
+                                    (as a quantity).
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - describedObject
+                          - metric
+                          - target
+                          type: object
+                        pods:
+                          description: |-
+                            pods refers to a metric describing each pod in the current scale target
+                            (for example, transactions-processed-per-second).  The values will be
+                            averaged together before being compared to the target value.
+                          properties:
+                            metric:
+                              description: metric identifies the target metric by
+                                name and selector
+                              properties:
+                                name:
+                                  description: name is the name of the given metric
+                                  type: string
+                                selector:
+                                  description: |-
+                                    selector is the string-encoded form of a standard kubernetes label selector for the given metric
+                                    When set, it is passed as an additional parameter to the metrics server for more specific metrics scoping.
+                                    When unset, just the metricName will be used to gather metrics.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - name
+                              type: object
+                            target:
+                              description: target specifies the target value for the
+                                given metric
+                              properties:
+                                averageUtilization:
+                                  description: |-
+                                    averageUtilization is the target value of the average of the
+                                    resource metric across all relevant pods, represented as a percentage of
+                                    the requested value of the resource for the pods.
+                                    Currently only valid for Resource metric source type
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    averageValue is the target value of the average of the
+                                    metric across all relevant pods (as a quantity)
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric
+                                    type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: value is the target value of the metric
+                                    (as a quantity).
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - metric
+                          - target
+                          type: object
+                        resource:
+                          description: |-
+                            resource refers to a resource metric (such as those specified in
+                            requests and limits) known to Kubernetes describing each pod in the
+                            current scale target (e.g. CPU or memory). Such metrics are built in to
+                            Kubernetes, and have special scaling options on top of those available
+                            to normal per-pod metrics using the "pods" source.
+                          properties:
+                            name:
+                              description: name is the name of the resource in question.
+                              type: string
+                            target:
+                              description: target specifies the target value for the
+                                given metric
+                              properties:
+                                averageUtilization:
+                                  description: |-
+                                    averageUtilization is the target value of the average of the
+                                    resource metric across all relevant pods, represented as a percentage of
+                                    the requested value of the resource for the pods.
+                                    Currently only valid for Resource metric source type
+                                  format: int32
+                                  type: integer
+                                averageValue:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    averageValue is the target value of the average of the
+                                    metric across all relevant pods (as a quantity)
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type:
+                                  description: type represents whether the metric
+                                    type is Utilization, Value, or AverageValue
+                                  type: string
+                                value:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: value is the target value of the metric
+                                    (as a quantity).
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - type
+                              type: object
+                          required:
+                          - name
+                          - target
+                          type: object
+                        type:
+                          description: |-
+                            type is the type of metric source.  It should be one of "ContainerResource", "External",
+                            "Object", "Pods" or "Resource", each mapping to a matching field in the object.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - message: write a type of Resource, ContainerResource, Pods,
+                          Object or External, and only the field of that name
+                        rule: (self.type == 'Resource') == has(self.resource) && (self.type
+                          == 'ContainerResource') == has(self.containerResource) &&
+                          (self.type == 'Pods') == has(self.pods) && (self.type ==
+                          'Object') == has(self.object) && (self.type == 'External')
+                          == has(self.external) && self.type in ['Resource', 'ContainerResource',
+                          'Pods', 'Object', 'External']
+                      - message: write a target of at most 20 characters, such as
+                          100, 500m or 1Gi
+                        rule: '[''%s''.format([self.?resource.?target.?value.orValue(''1'')]),
+                          ''%s''.format([self.?resource.?target.?averageValue.orValue(''1'')]),
+                          ''%s''.format([self.?containerResource.?target.?value.orValue(''1'')]),
+                          ''%s''.format([self.?containerResource.?target.?averageValue.orValue(''1'')]),
+                          ''%s''.format([self.?pods.?target.?value.orValue(''1'')]),
+                          ''%s''.format([self.?pods.?target.?averageValue.orValue(''1'')]),
+                          ''%s''.format([self.?object.?target.?value.orValue(''1'')]),
+                          ''%s''.format([self.?object.?target.?averageValue.orValue(''1'')]),
+                          ''%s''.format([self.?external.?target.?value.orValue(''1'')]),
+                          ''%s''.format([self.?external.?target.?averageValue.orValue(''1'')])].all(s,
+                          !s.matches(''.{21}|[eE].{4}''))'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  pollingInterval:
+                    description: How often the triggers are read. Left out, every
+                      30s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 1s with a unit of s, m
+                        or h, such as 30s
+                      rule: self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
                   prometheus:
                     description: Queries for request rate, latency and queues.
                     properties:
@@ -690,7 +1396,125 @@ spec:
                             configuration, not a URL
                           rule: '!self.contains(''://'')'
                     type: object
+                  scalingModifiers:
+                    description: A formula that makes one metric of the triggers,
+                      in place of their own targets.
+                    properties:
+                      activationTarget:
+                        description: The value above which the workload wakes from
+                          zero, in quotes. Left out, zero.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a number in quotes, such as "0" or "2.5"
+                          rule: self.matches('^[0-9]*[.]?[0-9]+$')
+                      formula:
+                        description: An expression over the triggers' names that gives
+                          a number, such as "(orders + refunds) / 2".
+                        maxLength: 4096
+                        minLength: 1
+                        type: string
+                      metricType:
+                        description: Whether the target is for each replica (AverageValue,
+                          the default) or for the whole (Value).
+                        enum:
+                        - AverageValue
+                        - Value
+                        type: string
+                      target:
+                        description: The value of the formula to steer to, in quotes.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a number above zero in quotes, such as "10"
+                            or "0.5"
+                          rule: self.matches('^[0-9]*[.]?[0-9]+$') && self.matches('[1-9]')
+                    required:
+                    - formula
+                    - target
+                    type: object
+                  triggers:
+                    description: Triggers, as written for KEDA.
+                    items:
+                      description: Trigger is one of KEDA's triggers.
+                      properties:
+                        authenticationRef:
+                          description: The credentials to use.
+                          properties:
+                            kind:
+                              description: 'Has no effect: the entry is always the
+                                policy''s own.'
+                              enum:
+                              - TriggerAuthentication
+                              - ClusterTriggerAuthentication
+                              type: string
+                            name:
+                              description: The name of an entry in signals.authentications.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        metadata:
+                          additionalProperties:
+                            type: string
+                          description: The source's settings, as KEDA documents them
+                            for this type. Numbers need quotes.
+                          maxProperties: 64
+                          type: object
+                        metricType:
+                          description: Whether the threshold is for each replica (AverageValue,
+                            the default) or for the whole (Value).
+                          enum:
+                          - AverageValue
+                          - Value
+                          - Utilization
+                          type: string
+                        name:
+                          description: Names the trigger in a formula, in conditions
+                            and in decisions.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        type:
+                          description: The kind of source, such as kafka, rabbitmq
+                            or cron.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        useCachedMetrics:
+                          description: 'Has no effect: every trigger''s reading is
+                            kept for the polling interval.'
+                          type: boolean
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .metricType
+                        message: 'only cpu and memory triggers have a utilisation:
+                          write AverageValue or Value'
+                        rule: self.?metricType.orValue('') != 'Utilization' || self.type
+                          in ['cpu', 'memory']
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'two triggers have the same name: rename one'
+                      rule: self.all(t, !has(t.name) || self.exists_one(u, has(u.name)
+                        && u.name == t.name))
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .triggers
+                  message: 'an authenticationRef names no entry of signals.authentications:
+                    add the entry, or correct the name'
+                  rule: '!has(self.triggers) || self.triggers.all(t, !has(t.authenticationRef)
+                    || has(self.authentications) && self.authentications.exists(a,
+                    a.name == t.authenticationRef.name))'
+                - fieldPath: .scalingModifiers
+                  message: 'a formula reads triggers by name: add a trigger with a
+                    name, or remove scalingModifiers'
+                  rule: '!has(self.scalingModifiers) || has(self.triggers) && self.triggers.exists(t,
+                    has(t.name))'
               slo:
                 description: The service to keep. Left out, the workload is sized
                   from CPU and memory with safe headroom.
