@@ -1312,8 +1312,8 @@ spec:
                           'Object') == has(self.object) && (self.type == 'External')
                           == has(self.external) && self.type in ['Resource', 'ContainerResource',
                           'Pods', 'Object', 'External']
-                      - message: write a target of at most 20 characters, such as
-                          100, 500m or 1Gi
+                      - message: write a target as a quantity of at most 20 characters,
+                          such as 100, 500m or 1Gi
                         rule: '[''%s''.format([self.?resource.?target.?value.orValue(''1'')]),
                           ''%s''.format([self.?resource.?target.?averageValue.orValue(''1'')]),
                           ''%s''.format([self.?containerResource.?target.?value.orValue(''1'')]),
@@ -1324,7 +1324,7 @@ spec:
                           ''%s''.format([self.?object.?target.?averageValue.orValue(''1'')]),
                           ''%s''.format([self.?external.?target.?value.orValue(''1'')]),
                           ''%s''.format([self.?external.?target.?averageValue.orValue(''1'')])].all(s,
-                          !s.matches(''.{21}|[eE].{4}''))'
+                          !s.matches(''.{21}|[eE](.{4}|.*[.])''))'
                     maxItems: 16
                     type: array
                     x-kubernetes-list-type: atomic
