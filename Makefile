@@ -13,8 +13,9 @@ TEST_TOOLS := etcd kube-apiserver kube-controller-manager kubectl helm prometheu
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build bin/trimtab
+build: ## Build bin/trimtab, also as a kubectl plugin
 	go build -o bin/ ./cmd/trimtab
+	@ln -sf trimtab bin/kubectl-trimtab && ln -sf trimtab bin/kubectl_complete-trimtab
 
 demo: ## Watch Trimtab meet a surge on a real API server; needs no Docker or root
 	@hack/tools.sh etcd kube-apiserver
