@@ -27,7 +27,8 @@ type autoscalerFacts struct {
 	restoresReplicas bool
 	deleting         bool
 	// incumbent says that this policy is in charge.
-	incumbent bool
+	incumbent   bool
+	utilisation Utilisation
 }
 
 // autoscalerAPI is one kind of autoscaler, which the cluster may or may not serve.
@@ -61,6 +62,7 @@ func (api autoscalerAPI) read(obj *unstructured.Unstructured) *autoscaler {
 		},
 	}
 	a.restoresReplicas, _, _ = unstructured.NestedBool(obj.Object, "spec", "advanced", "restoreToOriginalReplicaCount")
+	a.utilisation = utilisationOf(obj)
 	for _, owner := range obj.GetOwnerReferences() {
 		if api.kind == RivalHPA && owner.Kind == string(RivalScaledObject) {
 			a.scaledObject = owner.Name
@@ -94,7 +96,7 @@ func stringAt(object map[string]any, path ...string) string {
 }
 
 func (a *autoscaler) rival(on target) Rival {
-	r := Rival{Kind: a.kind, Name: a.Name}
+	r := Rival{Kind: a.kind, Name: a.Name, Utilisation: a.utilisation}
 	kubectl := "kubectl -n " + a.Namespace
 	var fix string
 	switch {

@@ -45,6 +45,8 @@ type Rival struct {
 	Name string
 	// Message names the rival and gives the fix. It changes only when the fix does.
 	Message string
+	// Utilisation is set for an HPA or a ScaledObject that steers by a share of the request.
+	Utilisation Utilisation
 }
 
 // Rivals finds the other autoscalers of a policy's target. It is also a source for the
