@@ -1,5 +1,7 @@
 package optimizer
 
+import "time"
+
 // Metric is one reading of an HPA's metric or a KEDA trigger. Resource metrics and the cpu and memory
 // triggers have none, since they come from the pods' usage.
 type Metric struct {
@@ -10,6 +12,8 @@ type Metric struct {
 	Value *float64 `json:"value,omitempty"`
 	// Pods holds a Pods metric, by pod name, in place of Value.
 	Pods map[string]float64 `json:"pods,omitempty"`
+	// Sampled is when the source took the value. It does not enter the Decision.
+	Sampled time.Time `json:"sampled,omitzero"`
 
 	// The rest is for triggers and formulas. An HPA metric's target is read from the policy.
 

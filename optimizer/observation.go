@@ -6,6 +6,8 @@ import "time"
 // `trimtab replay`. A nil signal is unknown, which is not the same as zero.
 type Observation struct {
 	Time time.Time `json:"time"`
+	// PolicyCreated is where replicas.initialCooldown counts from. Zero stands for the first Observation.
+	PolicyCreated time.Time `json:"policyCreated,omitzero"`
 	// Replicas and Containers are what the workload asks for now. Native sidecars are listed; one-off
 	// init containers are not.
 	Replicas   int32       `json:"replicas"`
@@ -60,6 +62,12 @@ type Pod struct {
 	Resize HeldResize `json:"resize,omitempty"`
 	// Waiting says why the pod is not ready, where that is known.
 	Waiting PodWait `json:"waiting,omitempty"`
+	// Pending says that the pod's containers have yet to start, and WasReady that a pod which is not
+	// ready has been.
+	Pending  bool `json:"pending,omitempty"`
+	WasReady bool `json:"wasReady,omitempty"`
+	// Sampled is when the usage was measured. It does not enter the Decision.
+	Sampled time.Time `json:"sampled,omitzero"`
 	// Containers includes injected sidecars, which cost money but are not Trimtab's to size.
 	Containers []PodContainer `json:"containers,omitempty"`
 }

@@ -24,6 +24,8 @@ type Rules struct {
 	PlaceableReplicas int32 `json:"placeableReplicas,omitempty"`
 	// FixedReplicas says that the kind has no replica count to write, as with a DaemonSet.
 	FixedReplicas bool `json:"fixedReplicas,omitempty"`
+	// ScaledByOthers says that another autoscaler sets the count, so a lasting size is for its highest.
+	ScaledByOthers bool `json:"scaledByOthers,omitempty"`
 	// StickyTraffic says that a Service pins clients to pods, so a new replica may get nothing.
 	StickyTraffic bool `json:"stickyTraffic,omitempty"`
 	// Batch says that pods run to completion, so having none is normal and start-up is the work.

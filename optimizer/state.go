@@ -40,6 +40,9 @@ type learned struct {
 	// UsualCost is the hourly cost of the shapes chosen, over about a day.
 	UsualCost online.Mean `json:"usualCost"`
 
+	// MostReplicas is the highest count of the week. It is kept only with spec.gitops.
+	MostReplicas online.WeekPeak `json:"mostReplicas,omitzero"`
+
 	Track  track  `json:"track"`
 	Room   room   `json:"room"`
 	Move   *move  `json:"move,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
 )
 
 // reader fills a policy from its YAML nodes. Going through JSON instead would lose the line numbers.
@@ -56,23 +57,23 @@ var unread = map[string]bool{
 	"spec.gitops":                  false,
 }
 
-func (r *reader) decodePolicy(o object) *v1alpha1.ScalingPolicy {
+func (r *reader) decodePolicy(o manifest.Object) *v1alpha1.ScalingPolicy {
 	var document struct {
 		Spec v1alpha1.ScalingPolicySpec `json:"spec"`
 	}
-	r.decodeStruct(o.node, reflect.ValueOf(&document).Elem(), "")
-	if o.apiVersion != v1alpha1.GroupVersion.String() {
+	r.decodeStruct(o.Node, reflect.ValueOf(&document).Elem(), "")
+	if o.APIVersion != v1alpha1.GroupVersion.String() {
 		r.refuse("apiVersion", fmt.Sprintf("this release reads only %s; change it, or upgrade trimtab", v1alpha1.GroupVersion))
 	}
 	return &v1alpha1.ScalingPolicy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: o.apiVersion, Kind: o.kind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: o.name},
+		TypeMeta:   metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name},
 		Spec:       document.Spec,
 	}
 }
 
 func (r *reader) decode(node *yaml.Node, into reflect.Value, path string) {
-	if isNull(node) {
+	if manifest.IsNull(node) {
 		return
 	}
 	if into.Kind() == reflect.Pointer {
@@ -111,7 +112,7 @@ func (r *reader) decodeByKind(node *yaml.Node, into reflect.Value, path string) 
 		for i, item := range node.Content {
 			itemPath := fmt.Sprintf("%s[%d]", path, i)
 			r.lines[itemPath] = item.Line
-			r.decode(resolve(item), into.Index(i), itemPath)
+			r.decode(manifest.Resolve(item), into.Index(i), itemPath)
 		}
 	case kind == reflect.Slice:
 		r.refuse(path, `write a list, with "- " before each entry`)
@@ -132,22 +133,22 @@ func (r *reader) decodeStruct(node *yaml.Node, into reflect.Value, path string) 
 		r.refuse(path, "write a block with fields here; the fields are "+strings.Join(names, ", "))
 		return
 	}
-	for _, e := range entries(node) {
-		fieldPath := strings.TrimPrefix(path+"."+e.key.Value, ".")
+	for _, e := range manifest.Entries(node) {
+		fieldPath := strings.TrimPrefix(path+"."+e.Key.Value, ".")
 		firstLine, repeated := r.lines[fieldPath]
-		r.lines[fieldPath] = e.key.Line
+		r.lines[fieldPath] = e.Key.Line
 		bearsOnDecisions, isUnread := unread[fieldPath]
-		switch index := slices.Index(names, e.key.Value); {
+		switch index := slices.Index(names, e.Key.Value); {
 		case repeated:
 			r.refuse(fieldPath, fmt.Sprintf("already set on line %d; keep one, or put --- between two objects", firstLine))
 		case isUnread:
-			if bearsOnDecisions && len(e.value.Content) > 0 {
+			if bearsOnDecisions && len(e.Value.Content) > 0 {
 				r.warn(fieldPath, "this release does not act on this field, so decisions are made without it")
 			}
 		case index < 0:
 			r.refuse(fieldPath, "unknown field; check its spelling and indentation. The fields here are "+strings.Join(names, ", "))
 		default:
-			r.decode(e.value, into.Field(index), fieldPath)
+			r.decode(e.Value, into.Field(index), fieldPath)
 		}
 	}
 }

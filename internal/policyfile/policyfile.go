@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
 	"github.com/trimtab-autoscaler/trimtab/internal/textfile"
 )
 
@@ -25,7 +26,7 @@ func Read(path, name string) (policy *v1alpha1.ScalingPolicy, warnings []string,
 	if err != nil {
 		return nil, nil, err
 	}
-	objects, err := parseObjects(path, text)
+	objects, err := manifest.Parse(path, text)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -33,8 +34,18 @@ func Read(path, name string) (policy *v1alpha1.ScalingPolicy, warnings []string,
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &reader{file: path, lines: map[string]int{"": found.node.Line}}
-	policy = r.decodePolicy(found)
+	return decodeValid(path, found)
+}
+
+// Check returns what Read would refuse in a ScalingPolicy.
+func Check(o manifest.Object) error {
+	_, _, err := decodeValid(o.File, o)
+	return err
+}
+
+func decodeValid(path string, found manifest.Object) (*v1alpha1.ScalingPolicy, []string, error) {
+	r := &reader{file: path, lines: map[string]int{"": found.Node.Line}}
+	policy := r.decodePolicy(found)
 	if len(r.problems) == 0 {
 		setDefaults(&policy.Spec)
 		r.validate(&policy.Spec)
@@ -53,7 +64,7 @@ func ReadCheckpoint(path, policyName string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	objects, _ := parseObjects(path, text)
+	objects, _ := manifest.Parse(path, text)
 	if len(objects) == 0 {
 		return strings.TrimSpace(string(text)), nil
 	}
@@ -65,46 +76,46 @@ func ReadCheckpoint(path, policyName string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", ErrNoCheckpoint, err)
 	}
-	return strings.TrimSpace(scalarAt(found.node, "state")), nil
+	return strings.TrimSpace(manifest.ScalarAt(found.Node, "state")), nil
 }
 
 // ErrNoCheckpoint marks a file of Kubernetes objects without the checkpoint: the wrong file, rather
 // than a damaged one.
 var ErrNoCheckpoint = errors.New("no checkpoint to start from")
 
-func ofKind(objects []object, kind string) []object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o object) bool {
-		return o.kind != kind || !strings.HasPrefix(o.apiVersion, v1alpha1.GroupVersion.Group+"/")
+func ofKind(objects []manifest.Object, kind string) []manifest.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool {
+		return o.Kind != kind || !strings.HasPrefix(o.APIVersion, v1alpha1.GroupVersion.Group+"/")
 	})
 }
 
 // choose takes a name as NAME or NAMESPACE/NAME.
-func choose(path string, objects []object, kind, name string) (object, error) {
+func choose(path string, objects []manifest.Object, kind, name string) (manifest.Object, error) {
 	candidates := ofKind(objects, kind)
 	if len(candidates) == 0 {
 		holds := "no Kubernetes object"
 		if len(objects) > 0 {
 			holds = "only " + list(objects)
 		}
-		return object{}, fmt.Errorf("%s: holds %s; it needs one with apiVersion: %s and kind: %s", path, holds, v1alpha1.GroupVersion, kind)
+		return manifest.Object{}, fmt.Errorf("%s: holds %s; it needs one with apiVersion: %s and kind: %s", path, holds, v1alpha1.GroupVersion, kind)
 	}
-	named := slices.DeleteFunc(slices.Clone(candidates), func(o object) bool {
-		return name != "" && name != o.name && name != o.namespace+"/"+o.name
+	named := slices.DeleteFunc(slices.Clone(candidates), func(o manifest.Object) bool {
+		return name != "" && name != o.Name && name != o.Namespace+"/"+o.Name
 	})
 	switch len(named) {
 	case 0:
-		return object{}, fmt.Errorf("%s: holds no %s named %q, only %s", path, kind, name, list(candidates))
+		return manifest.Object{}, fmt.Errorf("%s: holds no %s named %q, only %s", path, kind, name, list(candidates))
 	case 1:
 		return named[0], nil
 	default:
-		return object{}, fmt.Errorf("%s: holds %s; choose one with --name NAME or --name NAMESPACE/NAME", path, list(named))
+		return manifest.Object{}, fmt.Errorf("%s: holds %s; choose one with --name NAME or --name NAMESPACE/NAME", path, list(named))
 	}
 }
 
 // mostShown keeps a list of objects or problems short enough to read.
 const mostShown = 10
 
-func list(objects []object) string {
+func list(objects []manifest.Object) string {
 	var names []string
 	for _, o := range objects[:min(len(objects), mostShown)] {
 		names = append(names, o.String())

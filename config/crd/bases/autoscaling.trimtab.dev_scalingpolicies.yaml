@@ -1609,11 +1609,20 @@ spec:
                 to a query, or remove slo.latency'
               rule: '!has(self.slo) || !has(self.slo.latency) || self.?signals.?prometheus.?latency.hasValue()
                 && size(self.signals.prometheus.latency.trim()) > 0'
-            - fieldPath: .replicas.min
-              message: 'only a queue signal can wake a workload from zero: add signals.prometheus.queues,
-                or raise replicas.min to 1'
-              rule: self.?replicas.?min.orValue(1) != 0 || size(self.?signals.?prometheus.?queues.orValue([]))
-                > 0
+            - fieldPath: .replicas
+              message: 'nothing could wake this workload: add a queue, a trigger other
+                than cpu and memory, or an Object or External metric; or keep replicas.min
+                at 1 or more, without idle'
+              rule: self.?replicas.?min.orValue(1) != 0 && !self.?replicas.?idle.hasValue()
+                || has(self.signals) && (size(self.signals.?prometheus.?queues.orValue([]))
+                > 0 || has(self.signals.triggers) && self.signals.triggers.exists(t,
+                t.type != 'cpu' && t.type != 'memory') || has(self.signals.metrics)
+                && self.signals.metrics.exists(m, has(m.object) || has(m.external)))
+            - fieldPath: .replicas.fallback.behavior
+              message: 'this fallback leaves it to a formula: set signals.scalingModifiers,
+                or choose another behavior'
+              rule: self.?replicas.?fallback.?behavior.orValue('') != 'scalingModifiers'
+                || self.?signals.?scalingModifiers.hasValue()
             - fieldPath: .pause.replicas
               message: 'this policy does not manage replicas: set replicas.max, or
                 remove pause.replicas'

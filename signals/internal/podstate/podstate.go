@@ -18,6 +18,10 @@ import (
 // crashing.
 const crashMemory = 2 * time.Minute
 
+// firstReadiness is how long after its start a pod's readiness may first be reported. One that turned
+// unready later than that must have been ready.
+const firstReadiness = 30 * time.Second
+
 // cannotRun lists the kubelet's reasons for a container that waits on something other than time.
 var cannotRun = []string{
 	"CrashLoopBackOff", "RunContainerError", "CreateContainerError", "CreateContainerConfigError",
@@ -30,7 +34,8 @@ func Observe(now time.Time, pod *corev1.Pod, sample usage.Sample) optimizer.Pod 
 	if ready := condition(pod, corev1.PodReady); ready.Status == corev1.ConditionTrue {
 		seen.ReadySince = latest(ready.LastTransitionTime.UTC(), seen.Created)
 	} else {
-		seen.Waiting = waiting(now, pod)
+		seen.Waiting, seen.Pending = waiting(now, pod), pod.Status.Phase == corev1.PodPending
+		seen.WasReady = pod.Status.StartTime != nil && ready.LastTransitionTime.Sub(pod.Status.StartTime.Time) >= firstReadiness
 	}
 	// A StatefulSet's pod shares its name with the one before it, whose sample may still be served.
 	current := now.Sub(sample.Time) <= usage.MaxAge && !sample.Time.Before(seen.Created)
@@ -49,7 +54,7 @@ func Observe(now time.Time, pod *corev1.Pod, sample usage.Sample) optimizer.Pod 
 			LastOOMKill: latest(oomKill(status.State), oomKill(status.LastTerminationState)),
 		}
 		if current && sampledThisRun(status.State, sample.Time) {
-			container.Usage = sample.Containers[spec.Name]
+			container.Usage, seen.Sampled = sample.Containers[spec.Name], sample.Time.UTC()
 		}
 		seen.Containers = append(seen.Containers, container)
 	}
