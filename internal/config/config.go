@@ -14,7 +14,6 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/internal/textfile"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
-	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
 const (
@@ -87,19 +86,12 @@ type History struct {
 	Labels map[string]string `yaml:"labels"`
 }
 
-// Prices are what requests cost an hour, in any one currency.
-type Prices struct {
-	CPUHour float64 `yaml:"cpuHour"`
-	GiBHour float64 `yaml:"gibHour"`
-}
-
 // Default is the configuration of a controller that was given no file.
 func Default() *Config {
-	price := optimizer.DefaultPrice()
 	return &Config{
 		APIVersion: apiVersion,
 		Kind:       kind,
-		Prices:     Prices{CPUHour: price.CPUHour, GiBHour: price.GiBHour},
+		Prices:     defaultPrices(),
 		Triggers:   defaultTriggers(),
 		GitOps:     defaultGitOps(),
 		Limits:     Limits{MaxResizesInFlight: 20, MaxRolloutsInFlight: 5},
@@ -123,6 +115,9 @@ func Load(name string) (*Config, error) {
 	for _, server := range cfg.Prometheus.Servers {
 		server.HTTP.SetDirectory(filepath.Dir(name))
 	}
+	if table := &cfg.Prices.Table; *table != "" && !filepath.IsAbs(*table) {
+		*table = filepath.Join(filepath.Dir(name), *table)
+	}
 	return cfg, nil
 }
 
@@ -135,11 +130,6 @@ func ForServer(url string) (*Config, error) {
 	cfg.Prometheus.Servers = []Server{{Name: "default", URL: url, Namespaces: []string{"*"}}}
 	cfg.Prometheus.setDefaults()
 	return cfg, nil
-}
-
-// Price is Prices as the optimizer takes them.
-func (c *Config) Price() optimizer.Price {
-	return optimizer.Price{CPUHour: c.Prices.CPUHour, GiBHour: c.Prices.GiBHour}
 }
 
 // Allows says whether policies in the namespace may use the server.

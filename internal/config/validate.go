@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -41,7 +40,7 @@ func (c *checker) checkValues(cfg *Config) {
 	if name := cfg.Prometheus.Default; name != "" && !slices.Contains(names, name) {
 		c.fail("prometheus.default", "must be the name of one of prometheus.servers, which are %q", names)
 	}
-	c.checkPrices(cfg.Prices)
+	c.checkPrices(&cfg.Prices, names, cfg.Prometheus.Default)
 	c.checkTriggers(cfg.Triggers)
 	c.checkGitOps(cfg.GitOps)
 	c.checkCustomKinds(cfg.CustomKinds)
@@ -84,24 +83,13 @@ func (c *checker) checkServer(server *Server, field string) {
 	if *server.History.Period > maxHistory {
 		c.fail(field+".history.period", "must be at most %s", maxHistory)
 	}
-	for _, label := range slices.Sorted(maps.Keys(server.History.Labels)) {
-		if !model.LegacyValidation.IsValidLabelName(label) {
-			c.fail(field+".history.labels."+label, "must be a label name of letters, digits and underscores")
-		}
-	}
+	c.checkSeriesLabels(server.History.Labels, field+".history.labels")
 }
 
-func (c *checker) checkPrices(prices Prices) {
-	for _, price := range []struct {
-		field string
-		value float64
-	}{{"prices.cpuHour", prices.CPUHour}, {"prices.gibHour", prices.GiBHour}} {
-		switch {
-		case !(price.value > 0) || math.IsInf(price.value, 0):
-			c.fail(price.field, "must be above zero, or the resource would be bought without end")
-		// One price in another currency beside the other's default in dollars would skew every shape.
-		case c.lines[price.field] == 0 && c.lines["prices.cpuHour"]+c.lines["prices.gibHour"] > 0:
-			c.fail(price.field, "is missing; give both prices, in the same currency")
+func (c *checker) checkSeriesLabels(labels map[string]string, field string) {
+	for _, label := range slices.Sorted(maps.Keys(labels)) {
+		if !model.LegacyValidation.IsValidLabelName(label) {
+			c.fail(field+"."+label, "must be a label name of letters, digits and underscores")
 		}
 	}
 }
