@@ -60,6 +60,8 @@ type List struct {
 	// FeedProblem gives the cause and the fix if a configured feed has no current prices. Its text
 	// stays the same while the cause does, and holds no address or credential.
 	FeedProblem error
+	// FeedPending says that the feed has yet to answer or fail for the first time.
+	FeedPending bool
 
 	// flat prices requests where there is no node to go by.
 	flat NodePrice

@@ -2,6 +2,7 @@ package pricing
 
 import (
 	"cmp"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -31,6 +32,17 @@ type offering struct {
 	instanceType string
 	capacityType config.CapacityType
 	zone         string
+}
+
+// kind is what nodes of one price have in common. Where a type's name is not a cloud's, sizes differ under it.
+type kind struct {
+	offering
+
+	cores, gib int
+}
+
+func (m *machine) kind() kind {
+	return kind{m.offering, int(math.Round(m.cores)), int(math.Round(m.gib))}
 }
 
 func machineOf(node *corev1.Node) machine {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sheet"
 )
 
 var (
@@ -27,7 +29,7 @@ func (r *reader) readTable(text string) ([]series, error) {
 	values, labels := t.classifyColumns()
 	if len(values) == 0 {
 		first := t.rows[0]
-		return nil, &Error{Line: first.line, Cause: quote(strings.Join(first.cells, string(t.separator))) + " has no number beside its time", Fix: "export the request rate as a number"}
+		return nil, &Error{Line: first.Line, Cause: sheet.Quote(strings.Join(first.Cells, string(t.separator))) + " has no number beside its time", Fix: "export the request rate as a number"}
 	}
 	groups := t.groupRows(labels, times)
 	if len(groups)*len(values) > MaxSeries {
@@ -54,8 +56,8 @@ func (r *reader) readTable(text string) ([]series, error) {
 		parser := r.newValueParser(s.name, mark)
 		for i, index := range g.rows {
 			row := t.rows[index]
-			s.samples[i] = sample{at: times[index], line: row.line}
-			if s.samples[i].value, err = parser.parse(row.cell(column), row.line); err != nil {
+			s.samples[i] = sample{at: times[index], line: row.Line}
+			if s.samples[i].value, err = parser.parse(row.Cell(column), row.Line); err != nil {
 				return nil, err
 			}
 		}
@@ -71,14 +73,14 @@ func (r *reader) readTable(text string) ([]series, error) {
 func (t *table) classifyColumns() (values, labels []int) {
 	width := 0
 	for _, r := range t.rows {
-		width = max(width, len(r.cells))
+		width = max(width, len(r.Cells))
 	}
 	for column := range width {
 		numbers, texts := 0, 0
 		for _, r := range t.rows {
-			if cell := r.cell(column); isNumber(cell) {
+			if cell := r.Cell(column); sheet.IsNumber(cell) {
 				numbers++
-			} else if !isMissing(cell) {
+			} else if !sheet.IsMissing(cell) {
 				texts++
 			}
 			if numbers+texts == sniffRows {
@@ -94,7 +96,7 @@ func (t *table) classifyColumns() (values, labels []int) {
 		}
 	}
 	// Beside a column called "value", figures such as a status code are labels.
-	isValue := func(column int) bool { return valueName.MatchString(t.header.cell(column)) }
+	isValue := func(column int) bool { return valueName.MatchString(t.header.Cell(column)) }
 	if slices.ContainsFunc(values, isValue) {
 		if others := slices.DeleteFunc(slices.Clone(values), isValue); t.areCodes(others) {
 			return slices.DeleteFunc(values, func(column int) bool { return !isValue(column) }), append(labels, others...)
@@ -108,7 +110,7 @@ func (t *table) areCodes(columns []int) bool {
 	seen, repeats := map[string]bool{}, false
 	for _, r := range t.rows {
 		for _, column := range columns {
-			if strings.Trim(r.cell(column), "0123456789") != "" {
+			if strings.Trim(r.Cell(column), "0123456789") != "" {
 				return false
 			}
 		}
@@ -120,12 +122,12 @@ func (t *table) areCodes(columns []int) bool {
 
 // numbersRows is true for a first column that only counts the rows, as pandas and R write one.
 func (t *table) numbersRows(column int) bool {
-	if column != 0 || len(t.rows[0].cells) < 3 || !indexName.MatchString(t.header.cell(column)) {
+	if column != 0 || len(t.rows[0].Cells) < 3 || !indexName.MatchString(t.header.Cell(column)) {
 		return false
 	}
-	start := atoi(t.rows[0].cell(column))
+	start := atoi(t.rows[0].Cell(column))
 	for i, r := range t.rows {
-		if r.cell(column) != strconv.Itoa(start+i) {
+		if r.Cell(column) != strconv.Itoa(start+i) {
 			return false
 		}
 	}
@@ -150,7 +152,7 @@ func (t *table) groupRows(labels []int, times []time.Time) []group {
 		}
 		var parts []string
 		for _, column := range labels {
-			parts = append(parts, r.cell(column))
+			parts = append(parts, r.Cell(column))
 		}
 		label := strings.TrimSpace(strings.Join(parts, " "))
 		place, known := places[label]
@@ -171,7 +173,7 @@ func (t *table) groupRows(labels []int, times []time.Time) []group {
 }
 
 func (t *table) seriesName(g group, column, columns int) string {
-	name := t.header.cell(column)
+	name := t.header.Cell(column)
 	if name == "" && columns > 1 {
 		name = fmt.Sprintf("column %d", column+1)
 	}

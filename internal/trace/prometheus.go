@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sheet"
 )
 
 var (
@@ -80,7 +82,7 @@ func parsePrometheusJSON(text string) ([]series, error) {
 		return nil, &Error{Line: line, Cause: "the JSON is damaged or cut short: " + err.Error(), Fix: fix}
 	}
 	if answer.Error != "" {
-		return nil, &Error{Cause: "the file holds an error from Prometheus: " + quote(answer.Error), Fix: "mend the query and export it again"}
+		return nil, &Error{Cause: "the file holds an error from Prometheus: " + sheet.Quote(answer.Error), Fix: "mend the query and export it again"}
 	}
 	notRange := &Error{Cause: "this JSON is not the result of a Prometheus range query", Fix: fix}
 	if err != nil || answer.Data.ResultType != "matrix" {
@@ -126,7 +128,7 @@ func parsePromtoolText(text string) ([]series, error) {
 			at, ok = parseEpoch(timeText)
 		}
 		if !ok {
-			return nil, &Error{Line: number, Cause: quote(line) + " is not a sample of a range", Fix: "save the output of `promtool query range` unchanged"}
+			return nil, &Error{Line: number, Cause: sheet.Quote(line) + " is not a sample of a range", Fix: "save the output of `promtool query range` unchanged"}
 		}
 		place, seen := places[name]
 		if !seen {

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -9,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trimtab-autoscaler/trimtab/internal/textfile"
+	"github.com/trimtab-autoscaler/trimtab/internal/sheet"
 )
 
 // sample is one reading. Its value is NaN if the file marks it as missing.
@@ -94,26 +93,10 @@ func (r *reader) readSeries(text string) ([]series, error) {
 
 // decode returns the file as UTF-8 with line feeds.
 func decode(data []byte) (string, error) {
-	switch {
-	case len(data) > MaxBytes:
+	if len(data) > MaxBytes {
 		return "", errTooLarge
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
-		return "", &Error{Cause: "this is a workbook or a zip archive", Fix: "save the sheet as CSV"}
-	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		return "", &Error{Cause: "the file is compressed", Fix: "unpack it with gunzip first"}
 	}
-	data, err := textfile.Decode(data)
-	if err != nil {
-		return "", &Error{Cause: "this is not a text file", Fix: "export the data as CSV"}
-	}
-	text := strings.NewReplacer("\u200b", "", "\u00a0", " ", "\u202f", " ").Replace(string(data))
-	switch trimmed := strings.TrimSpace(text); {
-	case trimmed == "":
-		return "", &Error{Cause: "the file is empty", Fix: "export a time and a request rate on each line"}
-	case trimmed[0] == '<':
-		return "", &Error{Line: 1, Cause: "this is HTML or XML, perhaps a sign-in page", Fix: "export the data as CSV"}
-	}
-	return text, nil
+	return sheet.Decode(data, "export a time and a request rate on each line")
 }
 
 // choose returns the places of the series to read: the only one, the one asked for, or all for a sum.
@@ -144,7 +127,7 @@ func (r *reader) choose(names []string) ([]int, error) {
 		return partial, nil
 	}
 	return nil, &Error{
-		Cause: fmt.Sprintf("%s does not name exactly one of the series: %s", quote(r.Column), listNames(names)),
+		Cause: fmt.Sprintf("%s does not name exactly one of the series: %s", sheet.Quote(r.Column), listNames(names)),
 		Fix:   "give --trace-column one of these names or numbers",
 	}
 }
@@ -153,7 +136,7 @@ func listNames(names []string) string {
 	const most = 8
 	var parts []string
 	for i, name := range names[:min(len(names), most)] {
-		parts = append(parts, fmt.Sprintf("%d %s", i+1, quote(name)))
+		parts = append(parts, fmt.Sprintf("%d %s", i+1, sheet.Quote(name)))
 	}
 	if len(names) > most {
 		parts = append(parts, fmt.Sprintf("and %d more", len(names)-most))

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sheet"
 )
 
 const (
@@ -109,7 +111,7 @@ func (r *reader) checkNotCounter(s *series) error {
 		if name == "" {
 			name = s.name
 		}
-		return &Error{Cause: quote(name) + " is a running total, not a rate", Fix: "export sum(rate(...[1m])) of it"}
+		return &Error{Cause: sheet.Quote(name) + " is a running total, not a rate", Fix: "export sum(rate(...[1m])) of it"}
 	case climbs && rises >= 50:
 		r.notef("The values almost only rise. If they are a running total, export its rate instead.")
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sheet"
 )
 
 const (
@@ -50,7 +52,7 @@ func parseStamp(cell string) (stamp, bool) {
 	if at, err := time.Parse(time.RFC3339Nano, cell); err == nil {
 		return stampOf(at.UTC()), true
 	}
-	if len(cell) > maxCellBytes {
+	if len(cell) > sheet.MaxCellBytes {
 		return stamp{}, false
 	}
 	cell = strings.ToLower(cell)
@@ -139,15 +141,15 @@ func (s *stamp) setZone(hours, minutes, name string) bool {
 // 2100 their ranges do not overlap.
 func parseEpoch(cell string) (time.Time, bool) {
 	const year1990, year2100 = 631152000, 4102444800
-	digits, unit, ok := splitNumber(cell)
+	digits, unit, ok := sheet.SplitNumber(cell)
 	if !ok || unit != "" {
 		return time.Time{}, false
 	}
 	count, err := strconv.ParseFloat(digits, 64)
-	if err != nil && withPoint.MatchString(digits) {
-		count, err = strconv.ParseFloat(fromPoint.Replace(digits), 64)
-	} else if err != nil {
-		count, err = strconv.ParseFloat(fromComma.Replace(digits), 64)
+	for _, mark := range []Decimal{DecimalPoint, DecimalComma} {
+		if err != nil {
+			count, err = mark.Parse(digits, 0)
+		}
 	}
 	for perSecond := 1.0; err == nil && perSecond <= 1e9; perSecond *= 1000 {
 		if seconds := count / perSecond; seconds >= year1990 && seconds < year2100 {
@@ -210,7 +212,7 @@ func (r *reader) dateOrder(t *table, stamps []stamp) (DateOrder, error) {
 		return MonthFirst, nil
 	}
 	row := t.rows[doubt]
-	return "", &Error{Line: row.line, Cause: quote(t.timeCell(row)) + " may have the day or the month first", Fix: "say which with --trace-date-order dmy or mdy"}
+	return "", &Error{Line: row.Line, Cause: sheet.Quote(t.timeCell(row)) + " may have the day or the month first", Fix: "say which with --trace-date-order dmy or mdy"}
 }
 
 func widestJump(stamps []stamp, order DateOrder) time.Duration {
@@ -237,8 +239,8 @@ func (r *reader) rowTimes(t *table) ([]time.Time, error) {
 		r.notef("Rows are taken to be %s apart, and dates are nominal.", r.Step)
 		return times, nil
 	}
-	notTime := func(row row) error {
-		return &Error{Line: row.line, Cause: quote(t.timeCell(row)) + " is not a date and time", Fix: "write it like 2026-01-05 09:00:00, or as seconds since 1970"}
+	notTime := func(row sheet.Row) error {
+		return &Error{Line: row.Line, Cause: sheet.Quote(t.timeCell(row)) + " is not a date and time", Fix: "write it like 2026-01-05 09:00:00, or as seconds since 1970"}
 	}
 	stamps := make([]stamp, len(t.rows))
 	for i, row := range t.rows {

@@ -4,10 +4,11 @@
 package trace
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sheet"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	// MaxSpan is the longest time that a trace may cover.
 	MaxSpan = 92 * 24 * time.Hour
 	// MaxSeries is the most columns or series that a file may hold.
-	MaxSeries = 1000
+	MaxSeries = sheet.MaxCells - 1
 	// MaxLines is the most lines that a file may have, and maxLineBytes the longest but for JSON.
 	MaxLines     = 2_000_000
 	maxLineBytes = 256 << 10
@@ -102,33 +103,13 @@ const (
 )
 
 // Decimal names the mark before a fraction. Empty means that the file must show it.
-type Decimal string
+type Decimal = sheet.Decimal
 
 // The decimal marks.
 const (
-	DecimalPoint Decimal = "point"
-	DecimalComma Decimal = "comma"
+	DecimalPoint = sheet.DecimalPoint
+	DecimalComma = sheet.DecimalComma
 )
 
 // Error says why a file was refused.
-type Error struct {
-	// Line counts from 1; zero means the file as a whole.
-	Line       int
-	Cause, Fix string
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return e.Cause + "; " + e.Fix
-	}
-	return fmt.Sprintf("line %d: %s; %s", e.Line, e.Cause, e.Fix)
-}
-
-// quote makes a piece of the file safe and short enough for a message.
-func quote(text string) string {
-	const most = 60
-	if runes := []rune(text); len(runes) > most {
-		text = string(runes[:most]) + "…"
-	}
-	return fmt.Sprintf("%q", text)
-}
+type Error = sheet.Error
