@@ -1,13 +1,13 @@
 package rules
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
@@ -27,10 +27,10 @@ type subject struct {
 func (c *Cluster) Apply(obs *optimizer.Observation, w *workload.Workload, mode v1alpha1.ResizeMode) {
 	s := &subject{Workload: w, mode: mode, live: w.LivePods()}
 	for _, size := range w.Size() {
-		c.addDefaults(&size)
+		placement.AddDefaults(c.limits.ranges, &size)
 		obs.Containers = append(obs.Containers, optimizer.Container{Name: size.Name, Request: workload.Amount(size.Requests), Limit: workload.Amount(size.Limits)})
 	}
-	s.next = c.nextPod(s)
+	s.next = placement.NextPod(w, c.limits.ranges)
 
 	rules := &obs.Rules
 	rules.FixedReplicas, rules.Batch = !w.HasReplicas(), w.Batch
@@ -51,53 +51,6 @@ func (c *Cluster) Apply(obs *optimizer.Observation, w *workload.Workload, mode v
 	c.applyNodes(obs, s)
 	obs.InPlace = c.resizesInPlace(s)
 	rules.Containers = c.containerRules(obs, s)
-}
-
-func (c *Cluster) nextPod(s *subject) *corev1.Pod {
-	next := &corev1.Pod{Spec: s.Template.Spec}
-	next.Namespace, next.Labels = s.Namespace, s.Template.Labels
-	spec := &next.Spec
-	spec.Containers, spec.InitContainers = slices.Clone(spec.Containers), slices.Clone(spec.InitContainers)
-	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
-		for i := range containers {
-			containers[i].Resources = c.admitted(&containers[i])
-		}
-	}
-	if len(s.live) == 0 {
-		return next
-	}
-	newest := slices.MaxFunc(s.live, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	next.Labels = labels.Merge(newest.Labels, next.Labels)
-	spec.NodeSelector = labels.Merge(newest.Spec.NodeSelector, spec.NodeSelector)
-	spec.Tolerations = slices.Concat(spec.Tolerations, newest.Spec.Tolerations)
-	spec.Overhead = newest.Spec.Overhead
-	if spec.PriorityClassName == "" {
-		spec.PriorityClassName = newest.Spec.PriorityClassName
-	}
-	spec.Containers = withInjected(spec.Containers, newest.Spec.Containers)
-	spec.InitContainers = withInjected(spec.InitContainers, newest.Spec.InitContainers)
-	return next
-}
-
-// admitted returns a container's resources as the API server will complete them.
-func (c *Cluster) admitted(container *corev1.Container) corev1.ResourceRequirements {
-	size := workload.SizeOf(container)
-	c.addDefaults(&size)
-	// Other resources, such as GPUs, count against quotas.
-	for name, limit := range container.Resources.Limits {
-		size.Limits[name], size.Requests[name] = limit, limit
-	}
-	maps.Copy(size.Requests, container.Resources.Requests)
-	return corev1.ResourceRequirements{Requests: size.Requests, Limits: size.Limits}
-}
-
-func withInjected(declared, running []corev1.Container) []corev1.Container {
-	for _, container := range running {
-		if !slices.ContainsFunc(declared, func(c corev1.Container) bool { return c.Name == container.Name }) {
-			declared = append(declared, container)
-		}
-	}
-	return declared
 }
 
 func larger(a, b optimizer.Resources) optimizer.Resources {

@@ -26,6 +26,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/failure"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/fetch"
@@ -111,7 +112,7 @@ func (r *Reader) Gather(ctx context.Context, now time.Time, w *workload.Workload
 	running.Go(func() { c.sticky, servicesErr = r.services.Get(ctx, now, w.Namespace, in(w.Namespace, r.readSticky)) })
 	running.Go(func() { c.nodes, nodesErr = r.nodes.Get(ctx, now, "", r.readNodes) })
 	running.Go(func() { c.server, serverErr = r.server.Get(ctx, now, "", r.readServer) })
-	if r.autoscaled == nil && len(exclusiveKeys(w)) > 0 {
+	if r.autoscaled == nil && len(placement.ExclusiveKeys(w)) > 0 {
 		running.Go(func() { c.autoscaled, autoscalerErr = r.autoscaler.Get(ctx, now, "", r.findAutoscaler) })
 	}
 	if slices.ContainsFunc(w.Pods, podstate.Unschedulable) {
@@ -166,10 +167,8 @@ func (r *Reader) readSticky(ctx context.Context, namespace string) ([]labels.Sel
 	err := r.cache.List(ctx, &services, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	var selectors []labels.Selector
 	for i := range services.Items {
-		spec := &services.Items[i].Spec
-		// No proxy stands before a headless Service, so its affinity does nothing.
-		if spec.SessionAffinity == corev1.ServiceAffinityClientIP && spec.ClusterIP != corev1.ClusterIPNone && len(spec.Selector) > 0 {
-			selectors = append(selectors, labels.SelectorFromSet(spec.Selector))
+		if service := &services.Items[i]; placement.Sticky(service) {
+			selectors = append(selectors, labels.SelectorFromSet(service.Spec.Selector))
 		}
 	}
 	return selectors, err

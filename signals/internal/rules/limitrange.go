@@ -1,33 +1,11 @@
 package rules
 
 import (
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
-
-// addDefaults gives a size what LimitRanges will give its pods. A request that is raised above a
-// default limit which the template does not mention would have every new pod refused.
-func (c *Cluster) addDefaults(size *v1alpha1.ContainerSize) {
-	for i := range c.limits.ranges {
-		for _, item := range c.limits.ranges[i].Spec.Limits {
-			if item.Type == corev1.LimitTypeContainer {
-				size.Requests, size.Limits = withDefaults(size.Requests, item.DefaultRequest), withDefaults(size.Limits, item.Default)
-			}
-		}
-	}
-}
-
-func withDefaults(declared, defaults corev1.ResourceList) corev1.ResourceList {
-	merged := make(corev1.ResourceList, len(defaults))
-	maps.Copy(merged, defaults)
-	maps.Copy(merged, declared)
-	return merged
-}
 
 func (c *Cluster) applyLimitRanges(rules *optimizer.Rules) {
 	for i := range c.limits.ranges {

@@ -8,16 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
@@ -25,8 +21,6 @@ import (
 const (
 	// bootTime is how long a node is waited for. Cluster Autoscaler gives up after the same.
 	bootTime = 15 * time.Minute
-	// eachNode stands for a topology key whose value differs on every node.
-	eachNode = ""
 )
 
 type node struct {
@@ -68,9 +62,9 @@ func (r *Reader) readNodes(ctx context.Context) ([]node, error) {
 	}
 	for i := range daemons.Items {
 		pod := &corev1.Pod{Spec: daemons.Items[i].Spec.Template.Spec}
-		takes, request := admits(pod), templateRequest(pod.Spec)
+		takes, request := placement.Admits(pod), templateRequest(pod.Spec)
 		for j := range nodes {
-			if takes(&nodes[j]) {
+			if takes(nodes[j].Node) {
 				nodes[j].free = nodes[j].free.plus(-1, request)
 			}
 		}
@@ -90,62 +84,29 @@ func templateRequest(spec corev1.PodSpec) room {
 	return roomOf(resourcehelper.PodRequests(&corev1.Pod{Spec: spec}, resourcehelper.PodResourcesOptions{}))
 }
 
-// admits tests whether a node is of a sort that the pod can use, however full or unwell it is now.
-func admits(pod *corev1.Pod) func(*node) bool {
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	lasting := func(taint *corev1.Taint) bool { return repels(taint) && !passing(taint) }
-	return func(n *node) bool {
-		if matches, err := affinity.Match(n.Node); err != nil || !matches || pod.Spec.NodeName != "" && pod.Spec.NodeName != n.Name {
-			return false
-		}
-		_, barred := schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), n.Spec.Taints, pod.Spec.Tolerations, lasting, true)
-		return !barred
-	}
-}
-
-func repels(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-
-// passing tells a taint that describes a node's state from one that reserves it.
-func passing(taint *corev1.Taint) bool {
-	return starting(taint) || strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
-		taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "karpenter.sh/disrupted"
-}
-
-func starting(taint *corev1.Taint) bool {
-	switch taint.Key {
-	case corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered":
-		return true
-	}
-	// Network and storage agents hold a node back with keys such as node.cilium.io/agent-not-ready.
-	return strings.HasSuffix(taint.Key, "/agent-not-ready") || strings.HasPrefix(taint.Key, "startup-taint.cluster-autoscaler.kubernetes.io/")
-}
-
 func (n *node) booting(now time.Time) bool {
 	return now.Sub(n.CreationTimestamp.Time) < bootTime && !n.Spec.Unschedulable &&
-		slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return starting(&taint) })
+		slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return placement.Starting(&taint) })
 }
-
-func (n *node) virtual() bool {
-	return n.Labels["eks.amazonaws.com/compute-type"] == "fargate" || n.Labels["type"] == "virtual-kubelet"
-}
-
-// madeToMeasure says that the node was chosen to fit its pods, so that its size limits nothing.
-func (n *node) madeToMeasure() bool { return n.virtual() || n.Labels["karpenter.sh/nodepool"] != "" }
 
 func (c *Cluster) applyNodes(obs *optimizer.Observation, s *subject) {
 	var usable []*node
-	for i, takes := 0, admits(s.next); i < len(c.nodes); i++ {
-		if takes(&c.nodes[i]) {
+	for i, takes := 0, placement.Admits(s.next); i < len(c.nodes); i++ {
+		if takes(c.nodes[i].Node) {
 			usable = append(usable, &c.nodes[i])
 		}
 	}
 	c.markNodeStarting(obs, s, usable)
-	if len(usable) == 0 || slices.ContainsFunc(usable, (*node).madeToMeasure) {
+	if len(usable) == 0 || slices.ContainsFunc(usable, func(n *node) bool { return placement.MadeToMeasure(n.Node) }) {
 		return
 	}
 	obs.Rules.PodMaxRequest = tighter(obs.Rules.PodMaxRequest, largestPod(obs, s, usable))
 	if !c.autoscaled {
-		obs.Rules.PlaceableReplicas = placeable(s, usable)
+		nodes := make([]*corev1.Node, len(usable))
+		for i, n := range usable {
+			nodes[i] = n.Node
+		}
+		obs.Rules.PlaceableReplicas = placement.Placeable(s.Workload, nodes)
 	}
 }
 
@@ -211,80 +172,4 @@ func presentRequest(obs *optimizer.Observation, s *subject) room {
 		sum = sum.plus(1, room{int64(request.CPU*1000 + 0.5), request.Memory})
 	}
 	return sum
-}
-
-// exclusiveKeys returns the topology keys within whose every domain only one of the pods can run.
-func exclusiveKeys(w *workload.Workload) []string {
-	spec := &w.Template.Spec
-	var keys []string
-	if !w.HasReplicas() {
-		return nil
-	}
-	for _, container := range workload.Containers(spec) {
-		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 || spec.HostNetwork }) {
-			keys = []string{eachNode}
-		}
-	}
-	if spec.Affinity == nil || spec.Affinity.PodAntiAffinity == nil {
-		return keys
-	}
-	own := labels.Set(w.Template.Labels)
-	for _, term := range spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		if err == nil && selector.Matches(own) && coversNamespace(&term, w.Namespace) && !slices.ContainsFunc(term.MismatchLabelKeys, own.Has) {
-			keys = append(keys, term.TopologyKey)
-		}
-	}
-	return keys
-}
-
-// coversNamespace knows a namespace only by the label that holds its name.
-func coversNamespace(term *corev1.PodAffinityTerm, namespace string) bool {
-	if slices.Contains(term.Namespaces, namespace) || len(term.Namespaces) == 0 && term.NamespaceSelector == nil {
-		return true
-	}
-	selector, err := metav1.LabelSelectorAsSelector(term.NamespaceSelector)
-	return err == nil && selector.Matches(labels.Set{corev1.LabelMetadataName: namespace})
-}
-
-// placeable returns the most replicas that can be placed, or zero for no limit.
-func placeable(s *subject, usable []*node) int32 {
-	keys := exclusiveKeys(s.Workload)
-	if len(keys) == 0 {
-		return 0
-	}
-	hosts := map[string]bool{}
-	for _, pod := range s.live {
-		if pod.Spec.NodeName != "" {
-			hosts[pod.Spec.NodeName] = true
-		}
-	}
-	var most int32
-	for _, key := range keys {
-		most = leastSet(most, domains(key, usable, hosts))
-	}
-	if most == 0 {
-		return 0
-	}
-	// Pods that run are placed, whatever has become of their nodes' labels.
-	return max(most, int32(len(hosts)))
-}
-
-// domains counts a topology key's values over the nodes that take or hold a pod. It returns zero if one
-// of them lacks the key, since anti-affinity does not bind there.
-func domains(key string, usable []*node, hosts map[string]bool) int32 {
-	values := map[string]bool{}
-	for _, n := range usable {
-		if n.Spec.Unschedulable && !hosts[n.Name] {
-			continue
-		}
-		value, labelled := n.Labels[key]
-		if key == eachNode {
-			value = n.Name
-		} else if !labelled {
-			return 0
-		}
-		values[value] = true
-	}
-	return int32(len(values))
 }

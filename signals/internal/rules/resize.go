@@ -10,6 +10,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/runtimes"
@@ -25,7 +26,7 @@ func (c *Cluster) resizesInPlace(s *subject) bool {
 	for _, pod := range append([]*corev1.Pod{s.next}, s.live...) {
 		windows := pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows || pod.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
 		// A resize may not change a pod's QoS class, and any request would change BestEffort.
-		if windows || bestEffort(pod) || resourcehelper.IsPodLevelResourcesSet(pod) {
+		if windows || placement.BestEffort(pod) || resourcehelper.IsPodLevelResourcesSet(pod) {
 			return false
 		}
 		hosts[pod.Spec.NodeName] = pod
@@ -33,7 +34,7 @@ func (c *Cluster) resizesInPlace(s *subject) bool {
 	for i := range c.nodes {
 		n := &c.nodes[i]
 		pod := hosts[n.Name]
-		if pod != nil && (n.virtual() || n.Labels[corev1.LabelOSStable] == string(corev1.Windows) || n.oldKubelet && !reportsResources(pod)) {
+		if pod != nil && (placement.Virtual(n.Node) || n.Labels[corev1.LabelOSStable] == string(corev1.Windows) || n.oldKubelet && !reportsResources(pod)) {
 			return false
 		}
 	}
@@ -89,7 +90,7 @@ func (c *Cluster) containerRules(obs *optimizer.Observation, s *subject) []optim
 			Sidecar:          workload.IsSidecar(container),
 			CPU:              changeability(open, cpu),
 			Memory:           changeability(open, memory),
-			TemplateCPU:      workload.Amount(c.admitted(container).Requests).CPU,
+			TemplateCPU:      s.birthCPU(container.Name),
 			HeapFollowsLimit: runtime.FillsLimit && size.Limit.Memory > 0,
 			MemoryFloor:      memoryFloor(runtime.Floor, size),
 		}
@@ -169,4 +170,14 @@ func downwardFiles(volume *corev1.Volume) []corev1.DownwardAPIVolumeFile {
 		}
 	}
 	return files
+}
+
+// birthCPU is a container's request in the next pod, LimitRange defaults included.
+func (s *subject) birthCPU(name string) float64 {
+	for _, container := range workload.Containers(&s.next.Spec) {
+		if container.Name == name {
+			return workload.Amount(container.Resources.Requests).CPU
+		}
+	}
+	return 0
 }
