@@ -35,6 +35,9 @@ type Decision struct {
 	// SLO says how the objectives stand; empty if the policy has none or their signal is unknown.
 	SLO SLOState `json:"slo,omitempty"`
 
+	// Lasting is the shape for Git to declare. It is nil without spec.gitops.
+	Lasting *Lasting `json:"-"`
+
 	// SaveNow says that the state has learned something, such as an OOM kill, that must not be lost.
 	SaveNow bool `json:"-"`
 }

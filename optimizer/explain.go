@@ -32,6 +32,7 @@ func (p *pass) explain(result plan) Decision {
 	if born := p.birthSize(result.step.sizes); !slices.Equal(born, result.step.sizes) && !d.Restarts {
 		d.Template = born
 	}
+	d.Lasting = p.lastingShape(result.step)
 	resized := false
 	for i := range p.containers {
 		state := p.containers[i].state

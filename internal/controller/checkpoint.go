@@ -53,7 +53,7 @@ func (p *pass) learnAndDecide(ctx context.Context, obs *optimizer.Observation) o
 		p.load(ctx)
 	}
 	p.followHistory(obs)
-	decision := p.decide(&p.policy.Spec, l.state, obs)
+	decision := p.decide(p.specToDecideBy(obs), l.state, obs)
 	l.unsaved = true
 	if l.history != nil {
 		l.history.buffer(obs, decision.SaveNow)
