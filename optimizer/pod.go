@@ -89,7 +89,8 @@ func (p *pass) limitByFollowers(sizes []Container, load float64) float64 {
 	return load
 }
 
-// podPrice is the hourly price of what a pod reserves. A container with no CPU request is priced at its use.
+// podPrice is the hourly price of what a pod reserves and strands.
+// A container with no CPU request is priced at its use.
 func (p *pass) podPrice(sizes []Container) float64 {
 	reserved := p.reserved(sizes)
 	for i := range sizes {
@@ -97,7 +98,7 @@ func (p *pass) podPrice(sizes []Container) float64 {
 			reserved.CPU += max(p.containers[i].state.LastUse, leastCPU)
 		}
 	}
-	return p.policy.price.of(reserved)
+	return p.packedPrice(reserved)
 }
 
 // sizing says how freely buildPod may change a pod.
@@ -148,7 +149,12 @@ func (p *pass) buildPod(how sizing, sizes []Container) pod {
 			p.sizeMemory(&built, i, 1.15*carried, how)
 		}
 	}
-	built.fits = p.fitPod(sizes)
+	cores := p.mainCores(sizes)
+	p.trimToNode(sizes)
+	built.fits = p.fitPod(sizes) && p.fitsNode(sizes)
+	if len(p.obs.Nodes) > 0 && p.mainCores(sizes) != cores {
+		built.load, built.tooSmall = p.mainLoad(p.mainCores(sizes))
+	}
 	built.load = p.limitByFollowers(sizes, built.load)
 	return built
 }

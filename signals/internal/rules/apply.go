@@ -22,8 +22,8 @@ type subject struct {
 	next *corev1.Pod
 }
 
-// Apply fills in an Observation's Containers, InPlace and Rules, and tells the pods that wait for a
-// node from those that have none. The Observation's Pods must be the workload's live ones, in order.
+// Apply fills in an Observation's Containers, InPlace, Nodes and Rules, and tells the pods that wait
+// for a node from those that have none. The Observation's Pods must be the workload's live ones, in order.
 func (c *Cluster) Apply(obs *optimizer.Observation, w *workload.Workload, mode v1alpha1.ResizeMode) {
 	s := &subject{Workload: w, mode: mode, live: w.LivePods()}
 	for _, size := range w.Size() {

@@ -38,6 +38,8 @@ const (
 	timeout = 5 * time.Second
 	// briefly is how long a digest of many objects serves every policy.
 	briefly = 5 * time.Second
+	// eachPass is the same for a digest of every pod.
+	eachPass = 15 * time.Second
 	// rarely is how often to ask about what changes only with an upgrade or an installation.
 	rarely = 5 * time.Minute
 )
@@ -53,6 +55,7 @@ type Reader struct {
 	namespaces *fetch.Shared[namespaceLimits]
 	services   *fetch.Shared[[]labels.Selector]
 	nodes      *fetch.Shared[[]node]
+	tenancy    *fetch.Shared[*tenancy]
 	server     *fetch.Shared[server]
 	autoscaler *fetch.Shared[bool]
 	orders     *fetch.Shared[map[types.UID]time.Time]
@@ -68,7 +71,9 @@ type Cluster struct {
 	unsure bool
 	sticky []labels.Selector
 	nodes  []node
-	server server
+	// tenancy is nil if the pods cannot be listed, which the workload's own reading reports.
+	tenancy *tenancy
+	server  server
 	// autoscaled is known only for pods that need a node each.
 	autoscaled bool
 	// ordered says when a node autoscaler last ordered a node for a pod.
@@ -97,6 +102,7 @@ func NewReader(cache client.Reader, api *rest.Config, nodes config.Nodes) (*Read
 		namespaces: fetch.NewShared[namespaceLimits](timeout, 0),
 		services:   fetch.NewShared[[]labels.Selector](timeout, briefly),
 		nodes:      fetch.NewShared[[]node](timeout, briefly),
+		tenancy:    fetch.NewShared[*tenancy](timeout, eachPass),
 		server:     fetch.NewShared[server](timeout, rarely),
 		autoscaler: fetch.NewShared[bool](timeout, rarely),
 		orders:     fetch.NewShared[map[types.UID]time.Time](timeout, briefly),
@@ -111,6 +117,7 @@ func (r *Reader) Gather(ctx context.Context, now time.Time, w *workload.Workload
 	running.Go(func() { c.limits, limitsErr = r.namespaces.Get(ctx, now, w.Namespace, in(w.Namespace, r.readLimits)) })
 	running.Go(func() { c.sticky, servicesErr = r.services.Get(ctx, now, w.Namespace, in(w.Namespace, r.readSticky)) })
 	running.Go(func() { c.nodes, nodesErr = r.nodes.Get(ctx, now, "", r.readNodes) })
+	running.Go(func() { c.tenancy, _ = r.tenancy.Get(ctx, now, "", r.readTenancy) })
 	running.Go(func() { c.server, serverErr = r.server.Get(ctx, now, "", r.readServer) })
 	if r.autoscaled == nil && len(placement.ExclusiveKeys(w)) > 0 {
 		running.Go(func() { c.autoscaled, autoscalerErr = r.autoscaler.Get(ctx, now, "", r.findAutoscaler) })

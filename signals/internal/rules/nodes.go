@@ -27,6 +27,8 @@ type node struct {
 	*corev1.Node
 	// free is what is allocatable, less the requests of the DaemonSets that run there.
 	free room
+	// slots is how many more pods it takes.
+	slots int32
 	// oldKubelet says that it predates in-place resize being on by default.
 	oldKubelet bool
 }
@@ -58,14 +60,17 @@ func (r *Reader) readNodes(ctx context.Context) ([]node, error) {
 	nodes := make([]node, len(list.Items))
 	for i := range list.Items {
 		item := &list.Items[i]
-		nodes[i] = node{Node: item, free: roomOf(item.Status.Allocatable), oldKubelet: olderThan(item.Status.NodeInfo.KubeletVersion, 33)}
+		nodes[i] = node{
+			Node: item, free: roomOf(item.Status.Allocatable), slots: int32(item.Status.Allocatable.Pods().Value()),
+			oldKubelet: olderThan(item.Status.NodeInfo.KubeletVersion, 33),
+		}
 	}
 	for i := range daemons.Items {
 		pod := &corev1.Pod{Spec: daemons.Items[i].Spec.Template.Spec}
 		takes, request := placement.Admits(pod), templateRequest(pod.Spec)
 		for j := range nodes {
 			if takes(nodes[j].Node) {
-				nodes[j].free = nodes[j].free.plus(-1, request)
+				nodes[j].free, nodes[j].slots = nodes[j].free.plus(-1, request), nodes[j].slots-1
 			}
 		}
 	}
@@ -101,6 +106,7 @@ func (c *Cluster) applyNodes(obs *optimizer.Observation, s *subject) {
 		return
 	}
 	obs.Rules.PodMaxRequest = tighter(obs.Rules.PodMaxRequest, largestPod(obs, s, usable))
+	obs.Nodes = c.nodeTypes(obs, s, usable)
 	if !c.autoscaled {
 		nodes := make([]*corev1.Node, len(usable))
 		for i, n := range usable {
