@@ -26,4 +26,14 @@ const (
 	ReasonPartialData Reason = "PartialData"
 	// ReasonRulesUnreadable means that the controller cannot read objects that limit the workload's shape.
 	ReasonRulesUnreadable Reason = "RulesUnreadable"
+	// ReasonTriggersNotConfigured means that the controller has not been told where trimtab-triggers is.
+	ReasonTriggersNotConfigured Reason = "TriggersNotConfigured"
+	// ReasonTriggerRefused means that a trigger would use files or an identity that are not its author's.
+	ReasonTriggerRefused Reason = "TriggerRefused"
+	// ReasonTriggerInvalid means that a trigger's settings, or the formula, are incomplete or wrong.
+	ReasonTriggerInvalid Reason = "TriggerInvalid"
+	// ReasonTriggerCrashed means that a trigger's scaler panicked.
+	ReasonTriggerCrashed Reason = "TriggerCrashed"
+	// ReasonTriggerSecretUnusable means that a Secret or ConfigMap is missing, is not labelled, or lacks a key.
+	ReasonTriggerSecretUnusable Reason = "TriggerSecretUnusable"
 )

@@ -89,7 +89,10 @@ func refuseType(s *Settings) string {
 }
 
 func refuseParameters(s *Settings) string {
+	_, fewPartitions := ParsePartitions(s.Metadata["partitionLimitation"])
 	switch {
+	case IsKafka(s.Type) && !fewPartitions:
+		return fmt.Sprintf(`partitionLimitation must list at most %d partitions, such as "0,2,5-7"`, mostPartitions)
 	case s.Metadata["credentialsFromEnvFile"] != "":
 		return "credentialsFromEnvFile would open a file of trimtab-triggers; give the key itself, in credentialsFromEnv or the parameter GoogleApplicationCredentials"
 	case s.Auth["ccacheName"] != "":

@@ -106,6 +106,18 @@ func (s *Servers) For(namespace, name string) (*Server, error) {
 	return nil, failure.New(v1alpha1.ReasonServerNotConfigured, "%s is open to namespace %q; %s", cause, namespace, fix)
 }
 
+// At says whether a URL is a configured server's, and returns that server if the namespace may use it.
+func (s *Servers) At(namespace, address string) (open *Server, configured bool) {
+	for _, server := range s.all {
+		if strings.EqualFold(strings.TrimRight(server.Config.URL, "/"), strings.TrimRight(strings.TrimSpace(address), "/")) {
+			if configured = true; server.Config.Allows(namespace) {
+				return server, true
+			}
+		}
+	}
+	return nil, configured
+}
+
 // boundedClient is the library's client with a limit on the size of an answer.
 type boundedClient struct {
 	endpoint api.Client

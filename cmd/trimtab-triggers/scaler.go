@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/kedacore/keda/v2/pkg/scalers"
+	"github.com/kedacore/keda/v2/pkg/scalers/authentication"
+	"github.com/kedacore/keda/v2/pkg/scaling"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/wire"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/worker"
+)
+
+// kedaScaler is one of KEDA's scalers.
+type kedaScaler struct {
+	scaler scalers.Scaler
+	// pushed says that an external-push scaler has reported activity since the last Read.
+	pushed atomic.Bool
+}
+
+// openScaler goes through KEDA's scale handler, because its factory of scalers is private.
+func openScaler(ctx context.Context, request *wire.Request) (worker.Scaler, error) {
+	handler := scaling.NewScaleHandler(requestObjects{request: request}, nil, runtime.NewScheme(),
+		request.Timeout, request.Timeout, &events.FakeRecorder{}, &authentication.AuthClientSet{})
+	built, err := handler.GetScalersCache(ctx, scaledObject(request))
+	if err != nil {
+		return nil, err
+	}
+	k := &kedaScaler{scaler: built.Scalers[0].Scaler}
+	if pusher, ok := k.scaler.(scalers.PushScaler); ok && request.Settings.Type == "external-push" {
+		activity := make(chan bool)
+		go pusher.Run(ctx, activity)
+		go func() {
+			for active := range activity {
+				k.pushed.CompareAndSwap(false, active)
+			}
+		}()
+	}
+	return k, nil
+}
+
+// Read gives, of a trigger with several metrics, the one that asks for the most replicas.
+func (k *kedaScaler) Read(ctx context.Context) (wire.Reading, error) {
+	specs := k.scaler.GetMetricSpecForScaling(ctx)
+	if len(specs) == 0 {
+		return wire.Reading{}, errors.New("the scaler gives no metric and target")
+	}
+	var most wire.Reading
+	active := k.pushed.Swap(false)
+	for i, spec := range specs {
+		next, err := k.readMetric(ctx, spec.External)
+		if err != nil {
+			return wire.Reading{}, err
+		}
+		if active = active || next.Active; i == 0 || next.Value*most.Target > most.Value*next.Target {
+			most = next
+		}
+	}
+	most.Active = active
+	return most, nil
+}
+
+func (k *kedaScaler) readMetric(ctx context.Context, metric *autoscalingv2.ExternalMetricSource) (wire.Reading, error) {
+	values, active, err := k.scaler.GetMetricsAndActivity(ctx, metric.Metric.Name)
+	if err != nil {
+		return wire.Reading{}, err
+	}
+	if len(values) == 0 {
+		return wire.Reading{}, wire.Faultf(v1alpha1.ReasonNoData, "the source answers without a value; check what the trigger reads")
+	}
+	reading := wire.Reading{Active: active, Target: cmp.Or(metric.Target.AverageValue, metric.Target.Value).AsFloat64Slow()}
+	for _, value := range values {
+		reading.Value += value.Value.AsFloat64Slow()
+	}
+	return reading, nil
+}
+
+func (k *kedaScaler) Close() {
+	_ = k.scaler.Close(context.Background()) // Nothing more can be done for a connection that will not close.
+}

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Tests KEDA's triggers on real brokers, through the real trimtab-triggers. RUN=regexp picks tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+hack/tools.sh etcd kube-apiserver prometheus
+hack/brokers.sh
+echo "Building trimtab-triggers; the first build takes about 13 CPU-minutes." >&2
+go build -o .cache/bin/ ./cmd/trimtab-triggers
+KUBEBUILDER_ASSETS=$PWD/.cache/bin go test -tags e2e -count=1 -timeout 15m -v -run "${RUN:-.}" ./test/triggers
