@@ -1,5 +1,5 @@
 // Package signals reads the world into the optimizer's Observations: a workload's pods and their
-// usage, its Prometheus queries, the cluster's rules and prices, now or in the past. What cannot be
+// usage, its Prometheus queries and triggers, the cluster's rules and prices, now or in the past. What cannot be
 // read is left unknown, never zero, and is explained by a Problem.
 package signals
 
@@ -19,6 +19,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/failure"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/podstate"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/rules"
+	"github.com/trimtab-autoscaler/trimtab/signals/internal/triggers"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/usage"
 )
 
@@ -35,11 +36,12 @@ const (
 
 // Reader observes live workloads. One serves every policy, and is safe for concurrent use.
 type Reader struct {
-	rules   *rules.Reader
-	usage   *usage.Reader
-	history *History
-	metrics *metricsReader
-	prices  *priceReader
+	rules    *rules.Reader
+	usage    *usage.Reader
+	history  *History
+	metrics  *metricsReader
+	prices   *priceReader
+	triggers *triggers.Poller
 }
 
 // NewReader returns a Reader that takes objects from cache and pod metrics from the API server at
@@ -67,6 +69,9 @@ func NewReader(cache client.Reader, api *rest.Config, cfg *config.Config) (*Read
 	if r.prices, err = newPriceReader(cache, history, cfg); err != nil {
 		return nil, err
 	}
+	if r.triggers, err = newTriggerPoller(cache, api, history, cfg); err != nil {
+		return nil, err
+	}
 	return r, nil
 }
 
@@ -75,25 +80,31 @@ func (r *Reader) History() *History { return r.history }
 
 // Read observes a policy's workload. Sources are asked side by side, so it waits no longer than the
 // slowest one's timeout, and hardly at all for one that is known to hang. Problems come in a fixed order.
+// Triggers are polled between calls, for as long as the context of the first call lasts.
 func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) (optimizer.Observation, []Problem) {
 	obs := optimizer.Observation{Time: now, Replicas: w.Replicas, RollingOut: w.RollingOut, Price: r.history.price}
 	obs.FinishedOOMKills = podstate.FinishedOOMKills(now, w.Pods)
+	if bounds := policy.Spec.Replicas; bounds != nil && bounds.InitialCooldown != nil {
+		obs.PolicyCreated = policy.CreationTimestamp.UTC()
+	}
 
 	// Each of these fills fields of its own.
-	var problems, queryProblems, metricProblems []Problem
+	var problems, queryProblems, metricProblems, triggerProblems []Problem
+	var polled triggers.Result
 	var metrics []optimizer.Metric
 	var cluster *rules.Cluster
 	var running sync.WaitGroup
 	running.Go(func() { queryProblems = r.readQueries(ctx, policy, now, &obs) })
 	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
 	running.Go(func() { metrics, metricProblems = r.metrics.read(ctx, now, policy, w) })
+	running.Go(func() { polled, triggerProblems = r.readTriggers(ctx, policy, w) })
 	running.Go(func() { r.prices.read(ctx, now, w, &obs) })
 	obs.Pods, problems = r.readPods(ctx, now, w)
 	running.Wait()
 
 	cluster.Apply(&obs, w, policy.Spec.Resize)
-	obs.Metrics = append(obs.Metrics, metrics...)
-	problems = slices.Concat(problems, queryProblems, metricProblems)
+	obs.Metrics, obs.Queues = slices.Concat(metrics, polled.Metrics), append(obs.Queues, polled.Queues...)
+	problems = slices.Concat(problems, queryProblems, metricProblems, triggerProblems)
 	for _, err := range cluster.Failures {
 		problems = append(problems, newProblem(rulesSignal, err))
 	}
