@@ -52,7 +52,7 @@ func TestAWorkloadIsObservedInAbsoluteUnits(t *testing.T) {
 			Name: pod.Name, Created: pod.CreationTimestamp.Time, ReadySince: pod.CreationTimestamp.Time,
 			Containers: []optimizer.PodContainer{{Name: "app", Request: request, Limit: limit, Usage: optimizer.Usage{CPU: new(0.3125), Memory: new(int64(200 * mi))}}},
 		}},
-		Price:   optimizer.Price{CPUHour: 0.05, GiBHour: optimizer.DefaultPrice().GiBHour},
+		Price:   optimizer.Price{CPUHour: 0.05, GiBHour: optimizer.DefaultPrice().GiBHour, Source: "Configured"},
 		InPlace: true,
 		Rules:   optimizer.Rules{Containers: []optimizer.ContainerRules{{Name: "app", TemplateCPU: 0.5}}},
 	}, func(r reading) optimizer.Observation { r.Time = time.Time{}; return r.Observation })

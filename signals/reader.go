@@ -89,7 +89,7 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	}
 
 	// Each of these fills fields of its own.
-	var problems, queryProblems, metricProblems, triggerProblems []Problem
+	var problems, queryProblems, metricProblems, triggerProblems, priceProblems []Problem
 	var polled triggers.Result
 	var metrics []optimizer.Metric
 	var cluster *rules.Cluster
@@ -98,13 +98,13 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
 	running.Go(func() { metrics, metricProblems = r.metrics.read(ctx, now, policy, w) })
 	running.Go(func() { polled, triggerProblems = r.readTriggers(ctx, policy, w) })
-	running.Go(func() { r.prices.read(ctx, now, w, &obs) })
+	running.Go(func() { priceProblems = r.prices.read(ctx, now, w, &obs) })
 	obs.Pods, problems = r.readPods(ctx, now, w)
 	running.Wait()
 
 	cluster.Apply(&obs, w, policy.Spec.Resize)
 	obs.Metrics, obs.Queues = slices.Concat(metrics, polled.Metrics), append(obs.Queues, polled.Queues...)
-	problems = slices.Concat(problems, queryProblems, metricProblems, triggerProblems)
+	problems = slices.Concat(problems, queryProblems, metricProblems, triggerProblems, priceProblems)
 	for _, err := range cluster.Failures {
 		problems = append(problems, newProblem(rulesSignal, err))
 	}
