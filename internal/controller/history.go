@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/signals"
 )
@@ -40,12 +41,18 @@ type lesson struct {
 	err   error
 }
 
-// followHistory starts, retries or finishes learning from history. obs is the one about to be decided on.
+// followHistory teaches the state what Prometheus, and a VPA before it, have seen. obs is the
+// Observation about to be decided on.
 func (p *pass) followHistory(obs *optimizer.Observation) {
-	h := p.learner.history
-	if h == nil {
-		return
+	if h := p.learner.history; h != nil {
+		p.awaitHistory(h, obs)
 	}
+	for _, earlier := range workload.MemoryPeaks(&p.policy.ObjectMeta, p.now) {
+		p.learner.state.CoverEarlierPeak(earlier.Container, earlier.Peak.Value())
+	}
+}
+
+func (p *pass) awaitHistory(h *history, obs *optimizer.Observation) {
 	if h.lesson != nil {
 		select {
 		case <-h.lesson.done:

@@ -118,3 +118,12 @@ func parseJSON(text []byte) ([]*yaml.Node, bool) {
 	}
 	return nil, false
 }
+
+// ParseJSON reads exactly one JSON value, as annotations hold them.
+func ParseJSON(text []byte) (*yaml.Node, bool) {
+	values, ok := parseJSON(text)
+	if !ok || len(values) != 1 {
+		return nil, false
+	}
+	return values[0], true
+}

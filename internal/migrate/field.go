@@ -1,0 +1,220 @@
+package migrate
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+)
+
+// field is one value in an old object. It remembers whether the conversion has dealt with it, so
+// that whatever is left at the end, known or not, can be reported.
+type field struct {
+	source     *source
+	name, path string
+	line       int
+	// kind is zero for a field that is absent or null.
+	kind     yaml.Kind
+	value    string
+	children []*field
+
+	// done covers all that is below the field. opened says only that its children are dealt with one by one.
+	done, opened bool
+	// anyCase matches names as Go's JSON decoder does.
+	anyCase bool
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func (f *field) child(name string, line int) *field {
+	path := fmt.Sprintf("%s[%q]", f.path, name)
+	if f.kind == yaml.SequenceNode {
+		path = f.path + "[" + name + "]"
+	} else if plainName.MatchString(name) {
+		path = strings.TrimPrefix(f.path+"."+name, ".")
+	}
+	return &field{source: f.source, name: name, path: path, line: line, anyCase: f.anyCase}
+}
+
+// fill copies a node whose aliases are known to end.
+func (f *field) fill(node *yaml.Node) {
+	if node = manifest.Resolve(node); manifest.IsNull(node) {
+		return
+	}
+	f.kind, f.value = node.Kind, node.Value
+	add := func(name string, line int, value *yaml.Node) {
+		// What is parsed out of an annotation counts its lines from the annotation's start.
+		child := f.child(name, max(line, f.line))
+		if child.fill(value); child.present() {
+			f.children = append(f.children, child)
+		}
+	}
+	for _, e := range manifest.Entries(node) {
+		add(e.Key.Value, e.Key.Line, e.Value)
+	}
+	if node.Kind == yaml.SequenceNode {
+		for i, item := range node.Content {
+			add(strconv.Itoa(i), item.Line, item)
+		}
+	}
+}
+
+func (f *field) present() bool { return f.kind != 0 }
+
+// at returns an absent field where the names lead nowhere.
+func (f *field) at(names ...string) *field {
+	for _, name := range names {
+		next := f.child(name, f.line)
+		for _, child := range f.entries() {
+			if child.name == name || f.anyCase && strings.EqualFold(child.name, name) {
+				next = child
+			}
+		}
+		f = next
+	}
+	return f
+}
+
+func (f *field) entries() []*field {
+	return f.open(yaml.MappingNode, "write a block with fields here")
+}
+
+func (f *field) items() []*field {
+	return f.open(yaml.SequenceNode, `write a list, with "- " before each entry`)
+}
+
+func (f *field) open(kind yaml.Kind, advice string) []*field {
+	if f.present() && f.kind != kind {
+		f.refuse("%s", advice)
+		return nil
+	}
+	f.opened = true
+	return f.children
+}
+
+// text takes a number or a boolean as it is spelled.
+func (f *field) text() string {
+	if f.present() && f.kind != yaml.ScalarNode {
+		f.refuse("write one value here, not a list or a block")
+	}
+	f.done = true
+	return f.value
+}
+
+// read returns the field as one of the API's types. Fields that the type lacks are left to be reported.
+func read[T any](f *field) (value T) {
+	f.decode(reflect.ValueOf(&value).Elem())
+	return value
+}
+
+func (f *field) decode(into reflect.Value) {
+	if !f.present() {
+		return
+	}
+	if quantity, ok := reflect.TypeAssert[*resource.Quantity](into.Addr()); ok {
+		*quantity = f.quantity()
+		return
+	}
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		f.decode(into.Elem())
+	case reflect.Struct:
+		for member, value := range into.Fields() {
+			if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
+				f.at(name).decode(value)
+			} else {
+				f.decode(value)
+			}
+		}
+	case reflect.Slice:
+		items := f.items()
+		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+		for i, item := range items {
+			item.decode(into.Index(i))
+		}
+	case reflect.Map:
+		into.Set(reflect.MakeMap(into.Type()))
+		for _, entry := range f.entries() {
+			value := reflect.New(into.Type().Elem()).Elem()
+			entry.decode(value)
+			into.SetMapIndex(reflect.ValueOf(entry.name).Convert(into.Type().Key()), value)
+		}
+	case reflect.Int32:
+		into.SetInt(f.whole())
+	case reflect.Bool:
+		into.SetBool(f.truth())
+	default:
+		into.SetString(f.text())
+	}
+}
+
+func (f *field) whole() int64 {
+	// Base 0 reads 010 as kubectl does.
+	if number, err := strconv.ParseInt(f.text(), 0, 32); err == nil && number >= 0 {
+		return number
+	}
+	number, err := strconv.ParseFloat(f.value, 64)
+	if err != nil || number != math.Trunc(number) || number < 0 || number > math.MaxInt32 {
+		f.refuse("write a whole number of at least 0")
+		return 0
+	}
+	return int64(number)
+}
+
+func (f *field) truth() bool {
+	var truth bool
+	if (&yaml.Node{Kind: yaml.ScalarNode, Value: f.text()}).Decode(&truth) != nil {
+		f.refuse("write true or false")
+	}
+	return truth
+}
+
+// slowQuantity is too long, or has an exponent that would take minutes to parse.
+var slowQuantity = regexp.MustCompile(`.{33}|[eE].{4}`)
+
+func (f *field) quantity() resource.Quantity {
+	if text := strings.TrimSpace(f.text()); !slowQuantity.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(text); err == nil {
+			return quantity
+		}
+	}
+	f.refuse("write a quantity such as 10, 500m or 1Gi")
+	return resource.Quantity{}
+}
+
+// embeddedJSON turns an annotation into the value that it holds.
+func (f *field) embeddedJSON() *field {
+	if f.kind != yaml.ScalarNode {
+		return f
+	}
+	node, ok := manifest.ParseJSON([]byte(f.value))
+	if !ok {
+		f.refuse("does not hold valid JSON, so Kubernetes ignores it; correct or remove it")
+		node = &yaml.Node{Kind: yaml.ScalarNode}
+	}
+	f.kind, f.anyCase = 0, true
+	f.fill(node)
+	return f
+}
+
+// unread returns the outermost fields that nothing has dealt with.
+func (f *field) unread() (left []*field) {
+	switch {
+	case f.done || !f.present():
+		return nil
+	case !f.opened:
+		return []*field{f}
+	}
+	for _, child := range f.children {
+		left = append(left, child.unread()...)
+	}
+	return left
+}

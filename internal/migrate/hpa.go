@@ -1,0 +1,209 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+const (
+	// legacyPrefix begins the annotations in which older versions keep what they have no field for.
+	legacyPrefix = "autoscaling.alpha.kubernetes.io/"
+	// AdapterPrefix begins the annotations from which kube-metrics-adapter learns what to collect.
+	AdapterPrefix = "metric-config."
+
+	defaultCPUPercent = 80
+)
+
+type behavior = autoscalingv2.HorizontalPodAutoscalerBehavior
+
+func (d *draft) convertHPA(s *source) {
+	d.addMetrics(s)
+	spec := s.at("spec")
+	d.spec.Replicas = &v1alpha1.ReplicaBounds{
+		Min: cmp.Or(read[*int32](spec.at("minReplicas")), new(int32(1))),
+		Max: read[int32](spec.at("maxReplicas")),
+	}
+	if !spec.at("maxReplicas").present() {
+		spec.at("maxReplicas").refuse("is required; write the most replicas")
+	}
+	if isLegacy(s) {
+		d.spec.Behavior = legacyBehavior(s)
+	} else {
+		d.spec.Behavior = read[*behavior](spec.at("behavior"))
+	}
+	d.noteBehavior(spec.at("behavior"))
+}
+
+// noteBehavior covers an HPA and a ScaledObject alike, since KEDA scales through an HPA.
+func (d *draft) noteBehavior(f *field) {
+	if d.spec.Behavior == nil {
+		f.note(Differs, "%s", noBehavior)
+	}
+}
+
+const noBehavior = "Not set, so the HPA at most doubled the count in a step, or reached 4, and waited 5 minutes before it lowered it."
+
+func isLegacy(s *source) bool {
+	return s.APIVersion == "autoscaling/v1" || s.APIVersion == "autoscaling/v2beta1"
+}
+
+// addMetrics adds an HPA's metrics to those that the policy has already. The highest proposal wins.
+func (d *draft) addMetrics(s *source) {
+	f := s.at("spec", "metrics")
+	var metrics []autoscalingv2.MetricSpec
+	switch s.APIVersion {
+	case "autoscaling/v1":
+		metrics = legacyMetrics(s.annotation(legacyPrefix + "metrics").embeddedJSON())
+		f = s.at("spec", "targetCPUUtilizationPercentage")
+		if f.present() {
+			metrics = append(metrics, cpuMetric(read[int32](f)))
+		}
+	case "autoscaling/v2beta1":
+		metrics = legacyMetrics(f)
+	case "autoscaling/v2beta2", "autoscaling/v2":
+		metrics = read[[]autoscalingv2.MetricSpec](f)
+	default:
+		s.at("apiVersion").refuse("write autoscaling/v1, v2beta1, v2beta2 or v2")
+	}
+	if len(metrics) == 0 {
+		metrics = append(metrics, cpuMetric(defaultCPUPercent))
+		f.note(Differs, "Not set. The HPA's default, CPU at %d%%, is written out.", defaultCPUPercent)
+	}
+	signals := d.signals()
+	for _, metric := range metrics {
+		if !slices.ContainsFunc(signals.Metrics, func(have autoscalingv2.MetricSpec) bool { return equality.Semantic.DeepEqual(have, metric) }) {
+			signals.Metrics = append(signals.Metrics, metric)
+			d.noteMetric(f, metric)
+		}
+	}
+	s.annotation(legacyPrefix + "conditions").skip()
+	s.annotation(legacyPrefix + "current-metrics").skip()
+	for _, annotation := range s.at("metadata", "annotations").entries() {
+		if strings.HasPrefix(annotation.name, AdapterPrefix) {
+			annotation.drop(ToDo, "kube-metrics-adapter reads this from the HPA, so the metric goes when the HPA does. Read it another way first, such as by a trigger.")
+		}
+	}
+}
+
+func (d *draft) noteMetric(f *field, metric autoscalingv2.MetricSpec) {
+	switch {
+	case metric.Resource != nil && metric.Resource.Target.AverageUtilization != nil:
+		d.noteUtilization(f, metric.Resource.Name, "", *metric.Resource.Target.AverageUtilization)
+	case metric.ContainerResource != nil && metric.ContainerResource.Target.AverageUtilization != nil:
+		source := metric.ContainerResource
+		d.noteUtilization(f, source.Name, source.Container, *source.Target.AverageUtilization)
+	case metric.Pods != nil, metric.Object != nil, metric.External != nil:
+		f.note(Differs, "Trimtab reads %s metrics from the same adapter as the HPA did, so keep the adapter installed.", metric.Type)
+	}
+}
+
+// noteUtilization says what a share of the request comes to, once the request is no longer fixed.
+func (d *draft) noteUtilization(f *field, name corev1.ResourceName, container string, percent int32) {
+	if d.spec.Resize == v1alpha1.ResizeNever {
+		return
+	}
+	var pin string
+	if request := d.templateRequest(name, container); !request.IsZero() {
+		amount := resource.NewMilliQuantity(request.MilliValue()*int64(percent)/100, resource.DecimalSI)
+		if name == corev1.ResourceMemory {
+			amount = resource.NewQuantity(request.Value()*int64(percent)/100>>20<<20, resource.BinarySI)
+		}
+		pin = fmt.Sprintf(" Of the template's %s it is %s: to hold each pod to that whatever its size, write an AverageValue target of %[2]s.", &request, amount)
+	}
+	f.note(Differs, "%d%% of %s is now of the request that Trimtab chooses together with the count, so a smaller request does not add pods by itself.%s", percent, name, pin)
+}
+
+// templateRequest sums over all containers if none is named.
+func (d *draft) templateRequest(name corev1.ResourceName, container string) (sum resource.Quantity) {
+	if d.workload != nil {
+		for _, c := range workload.Containers(&d.workload.Template.Spec) {
+			if container == "" || container == c.Name {
+				sum.Add(workload.SizeOf(c).Requests[name])
+			}
+		}
+	}
+	return sum
+}
+
+func cpuMetric(percent int32) autoscalingv2.MetricSpec {
+	return autoscalingv2.MetricSpec{
+		Type:     autoscalingv2.ResourceMetricSourceType,
+		Resource: &autoscalingv2.ResourceMetricSource{Name: corev1.ResourceCPU, Target: metricTarget(&percent, nil, nil)},
+	}
+}
+
+func metricTarget(percent *int32, average, value *resource.Quantity) autoscalingv2.MetricTarget {
+	target := autoscalingv2.MetricTarget{Type: autoscalingv2.ValueMetricType, AverageUtilization: percent, AverageValue: average, Value: value}
+	switch {
+	case percent != nil:
+		target.Type = autoscalingv2.UtilizationMetricType
+	case average != nil:
+		target.Type = autoscalingv2.AverageValueMetricType
+	}
+	return target
+}
+
+// legacyMetrics reads the form that v2beta1 and v1's annotation share.
+func legacyMetrics(f *field) (metrics []autoscalingv2.MetricSpec) {
+	for _, old := range read[[]autoscalingv1.MetricSpec](f) {
+		metric := autoscalingv2.MetricSpec{Type: autoscalingv2.MetricSourceType(old.Type)}
+		if m := old.Resource; m != nil {
+			metric.Resource = &autoscalingv2.ResourceMetricSource{Name: m.Name, Target: metricTarget(m.TargetAverageUtilization, m.TargetAverageValue, nil)}
+		}
+		if m := old.ContainerResource; m != nil {
+			metric.ContainerResource = &autoscalingv2.ContainerResourceMetricSource{
+				Name: m.Name, Container: m.Container, Target: metricTarget(m.TargetAverageUtilization, m.TargetAverageValue, nil),
+			}
+		}
+		if m := old.Pods; m != nil {
+			metric.Pods = &autoscalingv2.PodsMetricSource{
+				Metric: autoscalingv2.MetricIdentifier{Name: m.MetricName, Selector: m.Selector}, Target: metricTarget(nil, &m.TargetAverageValue, nil),
+			}
+		}
+		if m := old.Object; m != nil {
+			// The old form must have a targetValue, which counts for nothing beside an averageValue.
+			value := &m.TargetValue
+			if m.AverageValue != nil && value.IsZero() {
+				value = nil
+			}
+			metric.Object = &autoscalingv2.ObjectMetricSource{
+				DescribedObject: autoscalingv2.CrossVersionObjectReference(m.Target),
+				Metric:          autoscalingv2.MetricIdentifier{Name: m.MetricName, Selector: m.Selector}, Target: metricTarget(nil, m.AverageValue, value),
+			}
+		}
+		if m := old.External; m != nil {
+			metric.External = &autoscalingv2.ExternalMetricSource{
+				Metric: autoscalingv2.MetricIdentifier{Name: m.MetricName, Selector: m.MetricSelector}, Target: metricTarget(nil, m.TargetAverageValue, m.TargetValue),
+			}
+		}
+		metrics = append(metrics, metric)
+	}
+	return metrics
+}
+
+func legacyBehavior(s *source) *behavior {
+	b := read[*behavior](s.annotation(legacyPrefix + "behavior").embeddedJSON())
+	up, down := s.annotation(legacyPrefix+"scale-up-tolerance"), s.annotation(legacyPrefix+"scale-down-tolerance")
+	if up.present() {
+		b = cmp.Or(b, &behavior{})
+		b.ScaleUp = cmp.Or(b.ScaleUp, &autoscalingv2.HPAScalingRules{})
+		b.ScaleUp.Tolerance = new(up.quantity())
+	}
+	if down.present() {
+		b = cmp.Or(b, &behavior{})
+		b.ScaleDown = cmp.Or(b.ScaleDown, &autoscalingv2.HPAScalingRules{})
+		b.ScaleDown.Tolerance = new(down.quantity())
+	}
+	return b
+}

@@ -1,0 +1,223 @@
+// Package migrate converts HPAs, VPAs and KEDA's objects into ScalingPolicies. Every field of theirs
+// is either converted or reported by name.
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+var (
+	hpaKind                   = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	vpaKind                   = schema.GroupKind{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}
+	checkpointKind            = schema.GroupKind{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscalerCheckpoint"}
+	scaledObjectKind          = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
+	scaledJobKind             = schema.GroupKind{Group: "keda.sh", Kind: "ScaledJob"}
+	authenticationKind        = schema.GroupKind{Group: "keda.sh", Kind: "TriggerAuthentication"}
+	clusterAuthenticationKind = schema.GroupKind{Group: "keda.sh", Kind: "ClusterTriggerAuthentication"}
+
+	oldKinds = []schema.GroupKind{hpaKind, vpaKind, checkpointKind, scaledObjectKind, scaledJobKind, authenticationKind, clusterAuthenticationKind}
+)
+
+// Input is what there is to convert.
+type Input struct {
+	// Objects may be of any kind.
+	Objects []manifest.Object
+	// Workloads are optional. They make notes exact, and give a target to a VPA that has only a selector.
+	Workloads []*workload.Workload
+	// Existing are the cluster's policies, which the output must not undo if it is applied.
+	Existing []v1alpha1.ScalingPolicy
+	// Remarks say what could not be read.
+	Remarks []string
+}
+
+// Policy is one workload's policy with its notes.
+type Policy struct {
+	v1alpha1.ScalingPolicy
+	From  []manifest.Object
+	Notes []Note
+}
+
+// Result holds a Policy for each workload whose autoscalers could all be read.
+type Result struct {
+	Policies []Policy
+	// Problems name what was refused, and why. Remarks name what was passed over for good reason.
+	Problems []error
+	Remarks  []string
+}
+
+type objectKey struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+// converter holds what all the workloads' drafts look things up in.
+type converter struct {
+	Result
+	workloads map[targetKey]*workload.Workload
+	drafts    map[targetKey]*draft
+	// helpers are the objects that name no workload, under the key by which an autoscaler finds them.
+	helpers map[objectKey][]manifest.Object
+	taken   map[objectKey]bool
+	// names holds the policy names that are in use.
+	names    map[objectKey]bool
+	existing map[targetKey]*v1alpha1.ScalingPolicy
+}
+
+// Convert gives the same policies, in the same order, whatever the order of distinct objects.
+func Convert(in Input) Result {
+	c := &converter{
+		Result:    Result{Remarks: in.Remarks},
+		workloads: map[targetKey]*workload.Workload{}, drafts: map[targetKey]*draft{},
+		helpers: map[objectKey][]manifest.Object{}, taken: map[objectKey]bool{},
+		names: map[objectKey]bool{}, existing: map[targetKey]*v1alpha1.ScalingPolicy{},
+	}
+	for _, w := range slices.Backward(in.Workloads) {
+		c.workloads[keyOf(w.Namespace, refTo(w))] = w
+	}
+	for i := range in.Existing {
+		policy := &in.Existing[i]
+		key := keyOf(policy.Namespace, policy.Spec.TargetRef)
+		c.names[objectKey{namespace: key.namespace, name: policy.Name}] = true
+		if c.existing[key] == nil || policy.Spec.Mode != v1alpha1.ModeRecommend {
+			c.existing[key] = policy
+		}
+	}
+	for _, o := range in.Objects {
+		c.file(o)
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.drafts), func(a, b targetKey) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name), cmp.Compare(a.kind.String(), b.kind.String()))
+	}) {
+		c.convert(key)
+	}
+	c.reportUntaken()
+	return c.Result
+}
+
+// file puts an object where the conversion will look for it.
+func (c *converter) file(o manifest.Object) {
+	key := objectKey{o.GroupKind(), orDefault(o.Namespace), o.Name}
+	switch key.kind {
+	case scaledJobKind:
+		c.refuse(o, "ScaledJobs are not supported: Trimtab starts no Jobs. Keep KEDA for this one, or run the work as a Deployment")
+	case clusterAuthenticationKind:
+		key.namespace = orDefault("")
+		c.helpers[key] = append(c.helpers[key], o)
+	case checkpointKind:
+		key.name = manifest.ScalarAt(o.Node, "spec", "vpaObjectName")
+		c.helpers[key] = append(c.helpers[key], o)
+	case authenticationKind:
+		c.helpers[key] = append(c.helpers[key], o)
+	case hpaKind, vpaKind, scaledObjectKind:
+		if owner := owningScaledObject(o); owner != "" {
+			key.name = owner
+			c.helpers[key] = append(c.helpers[key], o)
+		} else {
+			c.fileAutoscaler(newSource(o))
+		}
+	default:
+		if i := slices.IndexFunc(oldKinds, func(k schema.GroupKind) bool { return strings.EqualFold(k.Kind, o.Kind) }); i >= 0 {
+			c.refuse(o, fmt.Sprintf("apiVersion %q has no such kind that migrate reads; write kind: %s and a version of %s", o.APIVersion, oldKinds[i].Kind, oldKinds[i].Group))
+		}
+	}
+}
+
+func (c *converter) refuse(o manifest.Object, why string) {
+	c.Problems = append(c.Problems, fmt.Errorf("%s: %s", locate(o, o.Line), why))
+}
+
+// owningScaledObject names the ScaledObject that made an HPA. Tools that tidy an export keep only the label.
+func owningScaledObject(o manifest.Object) string {
+	if o.GroupKind() != hpaKind {
+		return ""
+	}
+	for _, owner := range manifest.NodeAt(o.Node, "metadata", "ownerReferences").Content {
+		if manifest.ScalarAt(owner, "kind") == scaledObjectKind.Kind {
+			return manifest.ScalarAt(owner, "name")
+		}
+	}
+	return manifest.ScalarAt(o.Node, "metadata", "labels", scaledObjectLabel)
+}
+
+func (c *converter) fileAutoscaler(s *source) {
+	var ref v1alpha1.TargetRef
+	if s.root.present() {
+		ref = c.targetOf(s)
+	}
+	if ref.Name == "" {
+		c.Problems = append(c.Problems, s.problems...)
+		return
+	}
+	key := keyOf(s.Namespace, ref)
+	d := c.drafts[key]
+	if d == nil {
+		d = newDraft(c, ref, c.workloads[key])
+		c.drafts[key] = d
+	}
+	d.add(s)
+}
+
+func (c *converter) take(key objectKey) []manifest.Object {
+	if c.helpers[key] == nil && key.kind == authenticationKind {
+		// A file with no namespace goes wherever it is applied.
+		if unplaced := (objectKey{key.kind, orDefault(""), key.name}); c.helpers[unplaced] != nil && c.helpers[unplaced][0].Namespace == "" {
+			key = unplaced
+		}
+	}
+	c.taken[key] = true
+	return c.helpers[key]
+}
+
+func (c *converter) convert(key targetKey) {
+	d := c.drafts[key]
+	policy, problems := d.convert(c.nameFor(key))
+	switch existing := c.existing[key]; {
+	case existing != nil && existing.Spec.Mode != v1alpha1.ModeRecommend:
+		c.Remarks = append(c.Remarks, fmt.Sprintf("%s %s/%s is left out: it has ScalingPolicy %s, in %s mode",
+			key.kind.Kind, key.namespace, key.name, existing.Name, existing.Spec.Mode))
+	case len(problems) > 0:
+		c.Problems = append(c.Problems, problems...)
+	default:
+		if existing != nil {
+			policy.Notes = append(policy.Notes, Note{Level: ToDo, Text: "The cluster has a policy of this name already. Applying this one undoes any edits to it."})
+		}
+		c.Policies = append(c.Policies, policy)
+	}
+}
+
+// nameFor gives a policy its workload's name, unless a workload of another kind has taken that.
+func (c *converter) nameFor(key targetKey) string {
+	if existing := c.existing[key]; existing != nil {
+		return existing.Name
+	}
+	for name := key.name; ; name += "-" + strings.ToLower(key.kind.Kind) {
+		if candidate := (objectKey{namespace: key.namespace, name: name}); !c.names[candidate] {
+			c.names[candidate] = true
+			return name
+		}
+	}
+}
+
+func (c *converter) reportUntaken() {
+	for _, key := range slices.SortedFunc(maps.Keys(c.helpers), func(a, b objectKey) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
+		for _, o := range c.helpers[key] {
+			switch {
+			case c.taken[key]:
+			case key.kind == hpaKind:
+				c.refuse(o, fmt.Sprintf("KEDA made it from ScaledObject %s, which was not converted, and its metrics go with KEDA; convert the ScaledObject instead", key.name))
+			default:
+				c.Remarks = append(c.Remarks, locate(o, o.Line)+" is left out: nothing that was converted uses it")
+			}
+		}
+	}
+}

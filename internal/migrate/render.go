@@ -1,0 +1,145 @@
+package migrate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+)
+
+const commentWidth = 110
+
+var headings = [...]string{
+	ToDo:         "To do before the take-over:",
+	Differs:      "Good to know:",
+	NotConverted: "Not converted:",
+	NoSetting:    "Status and bookkeeping, left out:",
+}
+
+// Write prints the policies as YAML documents, each under its notes.
+func Write(w io.Writer, policies []Policy) error {
+	var out bytes.Buffer
+	for i := range policies {
+		out.WriteString("---\n")
+		writeNotes(&out, &policies[i])
+		node, err := policyNode(&policies[i].ScalingPolicy)
+		if err != nil {
+			return err
+		}
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+		encoder.CompactSeqIndent()
+		if err := errors.Join(encoder.Encode(node), encoder.Close()); err != nil {
+			return fmt.Errorf("print policy %s: %w", policies[i].Name, err)
+		}
+	}
+	_, err := out.WriteTo(w)
+	return err
+}
+
+// policyNode keeps the fields in the order of the API's types.
+func policyNode(policy *v1alpha1.ScalingPolicy) (*yaml.Node, error) {
+	text, err := json.Marshal(policy)
+	if err != nil {
+		return nil, fmt.Errorf("encode policy %s: %w", policy.Name, err)
+	}
+	node, _ := manifest.ParseJSON(text)
+	// The type has kind first, and people write apiVersion first.
+	node.Content = slices.Concat(node.Content[2:4], node.Content[:2], node.Content[4:])
+	unquote(node)
+	return node, nil
+}
+
+// unquote drops the quotes that kubectl does not need. Its YAML is the older one, in which Off is false.
+func unquote(node *yaml.Node) {
+	if node.Style == yaml.DoubleQuotedStyle && node.Value != "<<" {
+		node.Tag = "!!str"
+		if plain, err := kubeyaml.Marshal(node.Value); err == nil && string(plain) == node.Value+"\n" {
+			node.Style = 0
+		}
+	}
+	for _, child := range node.Content {
+		unquote(child)
+	}
+}
+
+func describe(o manifest.Object) string {
+	if o.File == "" {
+		return title(o)
+	}
+	return fmt.Sprintf("%s (%s)", title(o), o.Where())
+}
+
+func writeNotes(out *bytes.Buffer, policy *Policy) {
+	target := policy.Spec.TargetRef
+	comment(out, "", fmt.Sprintf("%s %s, from:", target.Kind, strings.TrimPrefix(policy.Namespace+"/"+target.Name, "/")))
+	for _, o := range policy.From {
+		fmt.Fprintf(out, "# - %s\n", oneLine(describe(o)))
+	}
+	for level, heading := range headings {
+		notes := merged(policy.Notes, Level(level))
+		if len(notes) > 0 {
+			fmt.Fprintf(out, "#\n# %s\n", heading)
+		}
+		for _, note := range notes {
+			subject := strings.TrimSuffix(note.Object+", "+note.Field, ", ")
+			comment(out, "- ", strings.TrimPrefix(subject+": ", ": ")+note.Text)
+			if note.Command != "" {
+				fmt.Fprintf(out, "#       %s\n", oneLine(note.Command))
+			}
+		}
+	}
+}
+
+// merged returns a level's notes, with those that say the same of one object as one.
+func merged(all []Note, level Level) (notes []Note) {
+	// first maps a note, less its field, to its place in notes.
+	first, seen := map[Note]int{}, map[Note]bool{}
+	for _, note := range all {
+		if note.Level != level || seen[note] {
+			continue
+		}
+		seen[note] = true
+		said := note
+		said.Field = ""
+		if i, ok := first[said]; ok && note.Field != "" {
+			notes[i].Field += ", " + note.Field
+		} else {
+			first[said], notes = len(notes), append(notes, note)
+		}
+	}
+	return notes
+}
+
+// comment wraps text under a bullet.
+func comment(out *bytes.Buffer, bullet, text string) {
+	line, indent := "# "+bullet, "# "+strings.Repeat(" ", len(bullet))
+	for word := range strings.FieldsSeq(oneLine(text)) {
+		if len(line) > len(indent) && len(line)+len(word) > commentWidth {
+			fmt.Fprintln(out, strings.TrimSpace(line))
+			line = indent
+		}
+		line += word + " "
+	}
+	fmt.Fprintln(out, strings.TrimSpace(line))
+}
+
+// oneLine leaves nothing that could end a comment, in YAML or in a terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

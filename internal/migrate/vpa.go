@@ -1,0 +1,122 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+const noStartupBoost = "Trimtab gives no extra CPU at start-up. If the start needs it, set cpu.min."
+
+// isOff also takes false, which is what an unquoted Off becomes in many tools.
+func isOff(mode string) bool { return mode == "Off" || mode == "false" }
+
+func vpaIsOff(s *source) bool {
+	return isOff(manifest.ScalarAt(s.Node, "spec", "updatePolicy", "updateMode"))
+}
+
+// convertVPA comes before the horizontal autoscalers, whose notes depend on whether sizes change.
+func (d *draft) convertVPA(s *source) {
+	update := s.at("spec", "updatePolicy")
+	d.spec.Resize = d.resizeMode(update.at("updateMode"))
+	update.at("minReplicas").drop(NotConverted, "It is how many pods must be live before the VPA evicts one, and no floor on the count. Trimtab evicts none: it resizes in place or rolls out.")
+	update.at("evictionRequirements").drop(NotConverted, "Trimtab evicts no pods, and sizes in both directions. Bound a direction with min or max.")
+	update.at("evictAfterOOMSeconds").drop(NotConverted, "Trimtab raises memory at once after any OOM kill.")
+	s.at("spec", "recommenders").drop(NotConverted, "Trimtab is its own recommender, and cannot see how that one is tuned.")
+	s.at("spec", "startupBoost").drop(NotConverted, noStartupBoost)
+	s.at("spec", "selector").dropUnlessOpened("The targetRef names the workload.")
+	for _, annotation := range s.at("metadata", "annotations").entries() {
+		if strings.HasPrefix(annotation.name, "vpa-post-processor.kubernetes.io/") {
+			annotation.drop(NotConverted, "Trimtab does not round CPU to whole cores. To keep them whole, set cpu.min and cpu.max alike, or control memory only.")
+		}
+	}
+	for _, entry := range s.at("spec", "resourcePolicy", "containerPolicies").items() {
+		d.addContainer(entry)
+	}
+	if len(d.horizontal) == 0 {
+		s.root.note(Differs, "Nothing scaled the count, so the policy has no replicas and never writes them. Add replicas.max to have count and size chosen together.")
+	}
+}
+
+func (d *draft) resizeMode(f *field) v1alpha1.ResizeMode {
+	switch mode := f.text(); {
+	case isOff(mode) && len(d.horizontal) > 0:
+		f.note(Differs, "Off changed no size, so the policy has resize: Never. With Auto, it recommends sizes too, and in Apply mode gives them.")
+		return v1alpha1.ResizeNever
+	case isOff(mode):
+		f.note(Differs, "Off only recommended, and so does the policy while its mode is Recommend. In Apply mode it resizes pods.")
+	case mode == "Initial":
+		f.note(Differs, "Initial sized only new pods. resize: InPlace replaces no pod either, but resizes running ones.")
+		return v1alpha1.ResizeInPlace
+	case mode == "InPlace":
+		return v1alpha1.ResizeInPlace
+	case slices.Contains([]string{"", "Auto", "Recreate", "InPlaceOrRecreate"}, mode):
+		f.note(Differs, "The VPA could evict pods. resize: Auto resizes them in place where it can, and else rolls out.")
+	default:
+		f.refuse("write Off, Initial, Recreate, InPlaceOrRecreate, InPlace or Auto")
+	}
+	return v1alpha1.ResizeAuto
+}
+
+func (d *draft) addContainer(f *field) {
+	name := f.at("containerName").text()
+	if name == "" || slices.ContainsFunc(d.spec.Containers, func(c v1alpha1.ContainerPolicy) bool { return c.Name == name }) {
+		f.drop(NotConverted, "The entry names no container, or one that has an entry already.")
+		return
+	}
+	c := v1alpha1.ContainerPolicy{
+		Name:             name,
+		Mode:             read[v1alpha1.ContainerMode](f.at("mode")),
+		ControlledValues: read[v1alpha1.ControlledValues](f.at("controlledValues")),
+		CPU:              resourceBounds(f, corev1.ResourceCPU),
+		Memory:           resourceBounds(f, corev1.ResourceMemory),
+	}
+	const otherResource = "Trimtab sizes only CPU and memory."
+	for _, item := range f.at("controlledResources").items() {
+		if name := corev1.ResourceName(item.value); !slices.Contains(workload.Sized[:], name) {
+			item.drop(NotConverted, otherResource)
+		} else if item.text(); !slices.Contains(c.ControlledResources, name) {
+			c.ControlledResources = append(c.ControlledResources, name)
+		}
+	}
+	if isOff(string(c.Mode)) || f.at("controlledResources").present() && len(c.ControlledResources) == 0 {
+		c.Mode = v1alpha1.ContainerOff
+	}
+	for _, other := range slices.Concat(f.at("minAllowed").entries(), f.at("maxAllowed").entries()) {
+		other.drop(NotConverted, otherResource)
+	}
+	for _, name := range []string{"oomBumpUpRatio", "oomMinBumpUp"} {
+		f.at(name).drop(NotConverted, "After an OOM kill Trimtab adds 30% and at least 100Mi, and doubles memory in a loop.")
+	}
+	for _, name := range []string{"memoryAggregationInterval", "memoryAggregationIntervalSeconds", "memoryAggregationIntervalCount"} {
+		f.at(name).drop(NotConverted, "Trimtab covers the peak of a week. For a rarer one, set memory.min.")
+	}
+	f.at("startupBoost").drop(NotConverted, noStartupBoost)
+
+	if d.workload != nil && name != v1alpha1.AllContainers && workload.FindSize(d.workload.TemplateSize(), name) == nil {
+		f.note(Differs, "The pod template has no container %q. Trimtab never sizes an injected one, so the entry has no effect.", name)
+	}
+	d.spec.Containers = append(d.spec.Containers, c)
+}
+
+func resourceBounds(entry *field, name corev1.ResourceName) *v1alpha1.ResourceBounds {
+	bound := func(f *field) *resource.Quantity {
+		quantity := read[*resource.Quantity](f)
+		if quantity != nil && quantity.IsZero() {
+			f.note(Differs, "Zero is no bound, so it is left out.")
+			return nil
+		}
+		return quantity
+	}
+	bounds := v1alpha1.ResourceBounds{Min: bound(entry.at("minAllowed", string(name))), Max: bound(entry.at("maxAllowed", string(name)))}
+	if bounds == (v1alpha1.ResourceBounds{}) {
+		return nil
+	}
+	return &bounds
+}
