@@ -1,5 +1,103 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
-func migrateCommand() *cobra.Command { return &cobra.Command{Use: "migrate", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+	"github.com/trimtab-autoscaler/trimtab/internal/migrate"
+	"github.com/trimtab-autoscaler/trimtab/internal/terminal"
+)
+
+type migrateFlags struct {
+	cluster clusterFlags
+	paths   []string
+}
+
+func migrateCommand() *cobra.Command {
+	var f migrateFlags
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Print a ScalingPolicy for each workload that has an HPA, a VPA or a ScaledObject",
+		Long: fmt.Sprintf(`Print a ScalingPolicy for each workload that has an HPA, a VPA or a ScaledObject.
+
+It reads the cluster, or with -f files, and changes nothing. The policies are in Recommend mode.
+Comments above each say what is left to do, and name every field that was not converted.
+If something is refused, the other policies are still printed, and the exit status is 1.
+
+A file may have %d MiB, and all together %d MiB.`, manifest.MaxFileBytes>>20, manifest.MaxTotalBytes>>20),
+		Example: `  trimtab migrate -n shop > policies.yaml
+  trimtab migrate -f manifests/
+  helm template shop ./chart | trimtab migrate -f -
+  trimtab migrate takeover -n shop checkout`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "read this `PATH` and no cluster: a file, a folder, or - for standard input; may be repeated")
+	f.cluster.register(cmd)
+	f.cluster.registerAllNamespaces(cmd)
+	cmd.AddCommand(takeOverCommand(), rollBackCommand())
+	return cmd
+}
+
+func (f *migrateFlags) run(cmd *cobra.Command) error {
+	input, badFiles, err := f.read(cmd)
+	if err != nil {
+		return err
+	}
+	result := migrate.Convert(input)
+	if err := migrate.Write(cmd.OutOrStdout(), result.Policies); err != nil {
+		return err
+	}
+	say := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), terminal.Printable(line)) }
+	for _, remark := range result.Remarks {
+		say("note: " + remark)
+	}
+	problems := append(badFiles, result.Problems...)
+	for _, problem := range problems {
+		say("error: " + problem.Error())
+	}
+	unready := 0
+	for _, policy := range result.Policies {
+		if slices.ContainsFunc(policy.Notes, func(n migrate.Note) bool { return n.Level == migrate.ToDo }) {
+			unready++
+		}
+	}
+	summary := fmt.Sprintf("policies printed: %d, with things to do: %d", len(result.Policies), unready)
+	switch {
+	case len(problems) > 0:
+		return fmt.Errorf("not everything was converted; %s, errors: %d", summary, len(problems))
+	case len(result.Policies) == 0 && len(f.paths) > 0:
+		say("Found no HPA, VPA or ScaledObject to convert in " + strings.Join(f.paths, ", ") + ".")
+	case len(result.Policies) == 0:
+		say("Found no HPA, VPA or ScaledObject to convert. Choose a namespace with -n, or all with -A.")
+	default:
+		say(summary)
+	}
+	return nil
+}
+
+// read goes on past bad files, so that one stray template does not stop a whole repository.
+func (f *migrateFlags) read(cmd *cobra.Command) (input migrate.Input, badFiles []error, err error) {
+	if len(f.paths) == 0 {
+		conn, err := f.cluster.connect(cmd)
+		if err != nil {
+			return input, nil, err
+		}
+		input, err = migrate.FromCluster(cmd.Context(), conn.client, conn.namespace)
+		return input, nil, err
+	}
+	set, err := manifest.Read(f.paths, cmd.InOrStdin())
+	if joined := interface{ Unwrap() []error }(nil); errors.As(err, &joined) {
+		badFiles, err = joined.Unwrap(), nil
+	}
+	namespace := f.cluster.givenNamespace()
+	if f.cluster.allNamespaces {
+		namespace = ""
+	}
+	return migrate.FromFiles(set, namespace), badFiles, err
+}

@@ -119,7 +119,8 @@ func podIdentity(f *field) *v1alpha1.PodIdentity {
 // needLabel says, once for each, that a Secret or a ConfigMap must be opened to Trimtab.
 func (d *draft) needLabel(f *field, kind, name string) {
 	object := strings.ToLower(kind) + "/" + name
-	clusterWide := f.source.GroupKind() == clusterAuthenticationKind && f.name != "name"
+	// The workload's own variables come from its own namespace.
+	clusterWide := f.source.GroupKind() == clusterAuthenticationKind && !strings.HasPrefix(f.path, "spec.env")
 	if d.labelled[object] && !clusterWide {
 		return
 	}

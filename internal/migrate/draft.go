@@ -56,7 +56,9 @@ func (d *draft) add(s *source) {
 	if s.GroupKind() == vpaKind {
 		list = &d.vertical
 	}
-	if !slices.ContainsFunc(*list, func(known *source) bool { return title(known.Object) == title(s.Object) && sameSpec(known.Object, s.Object) }) {
+	if !slices.ContainsFunc(*list, func(known *source) bool {
+		return title(known.Object) == title(s.Object) && sameSpec(known.Object, s.Object)
+	}) {
 		*list = append(*list, s)
 	}
 }

@@ -48,11 +48,10 @@ func (d *draft) convertHPA(s *source) {
 // noteBehavior covers an HPA and a ScaledObject alike, since KEDA scales through an HPA.
 func (d *draft) noteBehavior(f *field) {
 	if d.spec.Behavior == nil {
-		f.note(Differs, "%s", noBehavior)
+		f.note(Differs, "Not set, so the HPA's older rule still holds: a step goes at most to twice the count, or to 4, and a fall waits 5 minutes. "+
+			"A cluster's own flags for the window and the tolerance cannot be seen: if yours differ, write them in behavior.")
 	}
 }
-
-const noBehavior = "Not set, so the HPA at most doubled the count in a step, or reached 4, and waited 5 minutes before it lowered it."
 
 func isLegacy(s *source) bool {
 	return s.APIVersion == "autoscaling/v1" || s.APIVersion == "autoscaling/v2beta1"
@@ -104,7 +103,7 @@ func (d *draft) noteMetric(f *field, metric autoscalingv2.MetricSpec) {
 		source := metric.ContainerResource
 		d.noteUtilization(f, source.Name, source.Container, *source.Target.AverageUtilization)
 	case metric.Pods != nil, metric.Object != nil, metric.External != nil:
-		f.note(Differs, "Trimtab reads %s metrics from the same adapter as the HPA did, so keep the adapter installed.", metric.Type)
+		f.note(Differs, "Trimtab reads custom and external metrics from the same adapter as the HPA did, so keep that installed.")
 	}
 }
 

@@ -161,15 +161,22 @@ func (c *converter) fileAutoscaler(s *source) {
 	key := keyOf(s.Namespace, ref)
 	d := c.drafts[key]
 	if d == nil {
-		d = newDraft(c, ref, c.workloads[key])
+		d = newDraft(c, ref, c.workloadAt(key))
 		c.drafts[key] = d
 	}
 	d.add(s)
 }
 
+// workloadAt, like take, also finds what a file leaves without a namespace, as it goes wherever it is applied.
+func (c *converter) workloadAt(key targetKey) *workload.Workload {
+	if w := c.workloads[targetKey{orDefault(""), key.name, key.kind}]; c.workloads[key] == nil && w != nil && w.Namespace == "" {
+		return w
+	}
+	return c.workloads[key]
+}
+
 func (c *converter) take(key objectKey) []manifest.Object {
 	if c.helpers[key] == nil && key.kind == authenticationKind {
-		// A file with no namespace goes wherever it is applied.
 		if unplaced := (objectKey{key.kind, orDefault(""), key.name}); c.helpers[unplaced] != nil && c.helpers[unplaced][0].Namespace == "" {
 			key = unplaced
 		}

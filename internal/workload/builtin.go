@@ -25,8 +25,8 @@ var (
 	specTemplate = Path{"spec", "template"}
 )
 
-// newBuiltin returns an empty object of a kind that has a Go type here, or nil.
-func newBuiltin(gvk schema.GroupVersionKind) client.Object {
+// NewBuiltin returns an empty object of a kind that has a Go type here, or nil.
+func NewBuiltin(gvk schema.GroupVersionKind) client.Object {
 	switch gvk {
 	case deploymentKind:
 		return &appsv1.Deployment{}

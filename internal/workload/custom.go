@@ -39,7 +39,7 @@ func (k CustomKind) fields() (fields Fields, err error) {
 	switch gvk := k.gvk(); {
 	case gvk.Group == "" || gvk.Version == "" || gvk.Kind == "":
 		return fields, errors.New("give both apiVersion, such as example.com/v1, and kind")
-	case newBuiltin(gvk) != nil:
+	case NewBuiltin(gvk) != nil:
 		return fields, fmt.Errorf("%s is built in; remove its declaration", k.Kind)
 	case k.PodTemplate != "" && len(k.Resources) > 0:
 		return fields, errors.New("give podTemplate or resources, not both")

@@ -61,7 +61,7 @@ func KindOf(ref v1alpha1.TargetRef) schema.GroupVersionKind {
 // Get reads a target with its pods. The API's own errors, such as NotFound, stay recognisable.
 func (r *Reader) Get(ctx context.Context, namespace string, ref v1alpha1.TargetRef) (*Workload, error) {
 	gvk := KindOf(ref)
-	if newBuiltin(gvk) == nil {
+	if NewBuiltin(gvk) == nil {
 		return r.getCustom(ctx, gvk, namespace, ref.Name)
 	}
 	w, err := r.getBuiltin(ctx, gvk, namespace, ref.Name)
@@ -72,7 +72,7 @@ func (r *Reader) Get(ctx context.Context, namespace string, ref v1alpha1.TargetR
 }
 
 func (r *Reader) getBuiltin(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*Workload, error) {
-	obj := newBuiltin(gvk)
+	obj := NewBuiltin(gvk)
 	if err := r.cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("reading %s %s: %w", gvk.Kind, name, err)
 	}

@@ -24,7 +24,7 @@ type watches struct {
 func (r *Reader) Watch(ctx context.Context, handler func(schema.GroupKind) toolscache.ResourceEventHandler) error {
 	r.watches.handler = handler
 	for _, gvk := range []schema.GroupVersionKind{deploymentKind, statefulSetKind, daemonSetKind, cronJobKind} {
-		if _, err := r.watch(ctx, gvk, newBuiltin(gvk)); err != nil {
+		if _, err := r.watch(ctx, gvk, NewBuiltin(gvk)); err != nil {
 			return err
 		}
 	}

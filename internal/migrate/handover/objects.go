@@ -1,0 +1,186 @@
+package handover
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+)
+
+var (
+	hpaKind            = schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: "HorizontalPodAutoscaler"}
+	vpaKind            = schema.GroupVersionKind{Group: "autoscaling.k8s.io", Version: "v1", Kind: "VerticalPodAutoscaler"}
+	scaledObjectKind   = schema.GroupVersionKind{Group: "keda.sh", Version: "v1alpha1", Kind: "ScaledObject"}
+	authenticationKind = schema.GroupVersionKind{Group: "keda.sh", Version: "v1alpha1", Kind: "TriggerAuthentication"}
+
+	// A VPA is the last to go and the first to return, so that no pod is added while nobody would size it.
+	retireOrder  = []schema.GroupVersionKind{scaledObjectKind, hpaKind, vpaKind}
+	restoreOrder = []schema.GroupVersionKind{authenticationKind, vpaKind, hpaKind, scaledObjectKind}
+
+	restorePath    = []string{"spec", "advanced", "restoreToOriginalReplicaCount"}
+	updateModePath = []string{"spec", "updatePolicy", "updateMode"}
+)
+
+func title(obj *unstructured.Unstructured) string { return obj.GetKind() + " " + obj.GetName() }
+
+func titles(objects []*unstructured.Unstructured) string {
+	var names []string
+	for _, obj := range objects {
+		names = append(names, title(obj))
+	}
+	return strings.Join(names, ", ")
+}
+
+func isVPA(obj *unstructured.Unstructured) bool { return obj.GroupVersionKind() == vpaKind }
+
+func restoresCount(obj *unstructured.Unstructured) bool {
+	restores, _, _ := unstructured.NestedBool(obj.Object, restorePath...)
+	return restores
+}
+
+func madeByKEDA(obj *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == scaledObjectKind.Kind })
+}
+
+// list gives nothing for a kind that the cluster lacks.
+func list(ctx context.Context, c client.Reader, namespace string, kind schema.GroupVersionKind) (found []*unstructured.Unstructured, _ error) {
+	all := &unstructured.UnstructuredList{}
+	all.SetGroupVersionKind(kind)
+	if err := c.List(ctx, all, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("list %ss: %w", kind.Kind, err)
+	}
+	for i := range all.Items {
+		found = append(found, &all.Items[i])
+	}
+	return found, nil
+}
+
+// rivalsOf returns the autoscalers that act on a target, in the order in which they are retired.
+func rivalsOf(ctx context.Context, c client.Reader, namespace string, target v1alpha1.TargetRef, kinds ...schema.GroupVersionKind) (rivals []*unstructured.Unstructured, _ error) {
+	for _, kind := range kinds {
+		all, err := list(ctx, c, namespace, kind)
+		if err != nil {
+			return nil, err
+		}
+		rivals = append(rivals, slices.DeleteFunc(all, func(obj *unstructured.Unstructured) bool { return !writers.ActsOn(obj, target) })...)
+	}
+	return rivals, nil
+}
+
+// current returns the live object of this kind and name, or nil.
+func current(ctx context.Context, c client.Reader, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(obj.GroupVersionKind())
+	if err := c.Get(ctx, client.ObjectKeyFromObject(obj), live); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return live, nil
+}
+
+// remove deletes this very object, and no later one of its name.
+func remove(ctx context.Context, c client.Client, obj client.Object) error {
+	return client.IgnoreNotFound(c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+// setField changes one field of this very object, or with nil removes it.
+func setField[T string | bool](obj client.Object, value *T, path ...string) func(context.Context, client.Client) error {
+	return func(ctx context.Context, c client.Client) error {
+		body, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		for _, name := range slices.Backward(path[1:]) {
+			body = fmt.Appendf(nil, `{%q:%s}`, name, body)
+		}
+		body = fmt.Appendf(nil, `{"metadata":{"uid":%q},%q:%s}`, obj.GetUID(), path[0], body)
+		answer, _ := obj.DeepCopyObject().(client.Object)
+		return c.Patch(ctx, answer, client.RawPatch(types.MergePatchType, body))
+	}
+}
+
+// target is a workload of a built-in kind, as it runs.
+type target struct {
+	*workload.Workload
+	object client.Object
+}
+
+// readTarget returns nil for a custom kind, whose fields only the controller's configuration knows.
+func readTarget(ctx context.Context, c client.Reader, namespace string, ref v1alpha1.TargetRef) (*target, error) {
+	obj := workload.NewBuiltin(workload.KindOf(ref))
+	if obj == nil {
+		return nil, nil
+	}
+	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, obj); err != nil {
+		return nil, fmt.Errorf("read the policy's target: %w", err)
+	}
+	t := &target{workload.FromBuiltin(obj), obj}
+	if t.Selector == nil {
+		return t, nil
+	}
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: t.Selector}); err != nil {
+		return nil, fmt.Errorf("list the pods of %s: %w", t, err)
+	}
+	for i := range pods.Items {
+		t.Pods = append(t.Pods, &pods.Items[i])
+	}
+	t.Adopt()
+	return t, nil
+}
+
+func (t *target) templateLags() bool { return !workload.SameSize(t.Size(), t.TemplateSize()) }
+
+func (t *target) shape() string {
+	shape := fmt.Sprintf("%s has %d replicas of %s", t, t.Replicas, requests(t.Size()))
+	if t.templateLags() {
+		shape += fmt.Sprintf(", and its template says %s", requests(t.TemplateSize()))
+	}
+	return shape + "."
+}
+
+func requests(sizes []v1alpha1.ContainerSize) string {
+	var parts []string
+	for _, size := range sizes {
+		parts = append(parts, fmt.Sprintf("%s %s/%s", size.Name, size.Requests.Cpu(), size.Requests.Memory()))
+	}
+	return strings.Join(parts, " + ")
+}
+
+func condition(policy *v1alpha1.ScalingPolicy, name v1alpha1.ConditionType) metav1.Condition {
+	if found := meta.FindStatusCondition(policy.Status.Conditions, string(name)); found != nil {
+		return *found
+	}
+	return metav1.Condition{}
+}
+
+// awaitPolicy waits for the controller to report on the policy's present spec, and if a reason is given
+// for that one on its Ready condition.
+func awaitPolicy(c client.Reader, key client.ObjectKey, reason v1alpha1.Reason, ifSilent string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		var policy v1alpha1.ScalingPolicy
+		if err := c.Get(ctx, key, &policy); err != nil {
+			return fmt.Errorf("the policy cannot be read: %w", err)
+		}
+		ready := condition(&policy, v1alpha1.ConditionReady)
+		switch {
+		case policy.Status.ObservedGeneration != policy.Generation:
+			return fmt.Errorf("the controller has not answered; %s", ifSilent)
+		case reason != "" && ready.Reason != string(reason):
+			return fmt.Errorf("the policy is not %s but %s: %s", reason, ready.Reason, ready.Message)
+		}
+		return nil
+	}
+}

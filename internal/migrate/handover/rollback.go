@@ -1,0 +1,183 @@
+package handover
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/migrate"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+)
+
+type rollBack struct {
+	*Plan
+	// policy is nil once it has been deleted, and target for a custom kind.
+	policy *v1alpha1.ScalingPolicy
+	target *target
+	record *record
+	// sized says that a VPA which has a recommendation will size new pods.
+	sized bool
+}
+
+// RollBack plans how to bring back what TakeOver retired. It only reads. The controller stops writing
+// before anything else starts to.
+func RollBack(ctx context.Context, c client.Client, key client.ObjectKey, options Options) (*Plan, error) {
+	r := &rollBack{Plan: &Plan{client: c, options: options}, policy: &v1alpha1.ScalingPolicy{}}
+	err := c.Get(ctx, key, r.policy)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		r.policy = nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read ScalingPolicy %s: %w", key, err)
+	}
+	if r.record, err = loadRecord(ctx, c, key); err != nil {
+		return nil, err
+	}
+	if !r.record.stored() {
+		if r.policy == nil || r.policy.Spec.Mode == v1alpha1.ModeApply {
+			return nil, fmt.Errorf("no take-over by %s has kept anything, as Secret %s does not exist; check the name, or create the old autoscalers from your manifests, at which Trimtab gives way",
+				key, r.record.secret.Name)
+		}
+		r.title = fmt.Sprintf("ScalingPolicy %s is in %s mode and keeps nothing retired, so there is nothing to roll back.", key, r.policy.Spec.Mode)
+		return r.Plan, nil
+	}
+	if r.target, err = readTarget(ctx, c, key.Namespace, r.record.target); err != nil {
+		return nil, err
+	}
+	restores, err := r.restoreSteps(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.title = fmt.Sprintf("%s %s goes back to its old autoscalers:", r.record.target.Kind, r.record.target.Name)
+	if r.target != nil {
+		r.title = r.target.shape() + " It goes back to its old autoscalers from there:"
+	}
+	r.outcome = "The old autoscalers are in charge. The policy may stay, to recommend, or be deleted."
+	r.addTemplate()
+	r.addStop(key)
+	r.steps = append(r.steps, restores...)
+	r.add(step{text: fmt.Sprintf("Delete the copies in Secret %s.", r.record.secret.Name), change: r.record.remove})
+	return r.Plan, nil
+}
+
+func (r *rollBack) addStop(key client.ObjectKey) {
+	if r.policy == nil {
+		return
+	}
+	if r.policy.Spec.Mode == v1alpha1.ModeApply {
+		r.add(step{text: "Set the policy's mode to Recommend.", change: setField(r.policy, new(string(v1alpha1.ModeRecommend)), "spec", "mode")})
+		if keeper, _ := writers.Keeper(r.policy); keeper != "" {
+			r.warn("Set mode: Recommend in the policy's manifest too, or %s sets it back. Trimtab gives way to its rivals in either mode.", keeper)
+		}
+	}
+	// The controller reports nothing more on a policy that is being deleted.
+	if !r.options.Force && r.policy.DeletionTimestamp == nil {
+		r.add(step{
+			text:  "Wait for the controller to stop writing.",
+			until: awaitPolicy(r.client, key, "", "if it is down, add --force: it reads the mode before it writes again"),
+		})
+	}
+}
+
+func (r *rollBack) restoreSteps(ctx context.Context) (steps []step, _ error) {
+	slices.SortStableFunc(r.record.objects, func(a, b *unstructured.Unstructured) int {
+		return slices.Index(restoreOrder, a.GroupVersionKind()) - slices.Index(restoreOrder, b.GroupVersionKind())
+	})
+	for _, kept := range r.record.objects {
+		live, err := current(ctx, r.client, kept)
+		switch {
+		case meta.IsNoMatchError(err):
+			r.object("The cluster no longer has the kind %s. Install it again; with --force, %s is skipped and its copy lost.", kept.GetKind(), title(kept))
+		case err != nil:
+			return nil, fmt.Errorf("read %s: %w", title(kept), err)
+		case live == nil:
+			steps = append(steps, step{
+				text:   fmt.Sprintf("Create %s again.", title(kept)),
+				change: func(ctx context.Context, c client.Client) error { return c.Create(ctx, kept.DeepCopy()) },
+			})
+		case live.GetDeletionTimestamp() != nil:
+			return nil, fmt.Errorf("%s is still being deleted, and cannot be made again before it is gone; look at its finalizers", title(live))
+		default:
+			steps = append(steps, r.revert(kept, live)...)
+		}
+		if kept.GroupVersionKind() == hpaKind && r.target != nil && r.target.Replicas == 0 {
+			r.warn("An HPA leaves a workload at zero alone, unless its minimum is zero. Afterwards, run: %s",
+				migrate.Kubectl(kept.GetNamespace(), "scale", r.target.GVK.Kind+"/"+r.target.Name, "--replicas=1"))
+		}
+	}
+	return steps, nil
+}
+
+// revert undoes the take-over's own change to an object that is still there, and no one else's.
+func (r *rollBack) revert(kept, live *unstructured.Unstructured) []step {
+	if restoresCount(kept) && !restoresCount(live) {
+		return []step{{text: fmt.Sprintf("Set restoreToOriginalReplicaCount on %s again.", title(live)), change: setField(live, new(true), restorePath...)}}
+	}
+	if !isVPA(live) {
+		return nil
+	}
+	recommended, _, _ := unstructured.NestedSlice(live.Object, "status", "recommendation", "containerRecommendations")
+	r.sized = r.sized || len(recommended) > 0
+	if mode, _, _ := unstructured.NestedString(live.Object, updateModePath...); mode != "Off" {
+		return nil
+	}
+	var mode *string
+	if was, set, _ := unstructured.NestedString(kept.Object, updateModePath...); set {
+		mode = &was
+	}
+	return []step{{text: fmt.Sprintf("Turn %s on again.", title(live)), change: setField(live, mode, updateModePath...)}}
+}
+
+// addTemplate keeps the pods' size for those to come. It goes first, while Trimtab's own record of the size stands.
+func (r *rollBack) addTemplate() {
+	t := r.target
+	switch {
+	case r.sized:
+		return
+	case t == nil:
+		if r.policy != nil && condition(r.policy, v1alpha1.ConditionTemplateCurrent).Reason != "" {
+			r.object("%s", condition(r.policy, v1alpha1.ConditionTemplateCurrent).Message)
+		}
+		return
+	case !t.templateLags():
+		return
+	case r.options.KeepTemplate:
+		r.warn("New pods will get the template's %s.", requests(t.TemplateSize()))
+		return
+	}
+	if t.RolloutInterrupts {
+		r.object("The template needs the pods' size, but a rollout of %s interrupts its service. With --keep-template it is left alone.", t)
+	}
+	if keeper, _ := writers.Keeper(t.object); keeper != "" {
+		r.warn("Put %s in the manifest of %s too, or %s sets it back.", requests(t.Size()), t, keeper)
+	}
+	r.add(step{
+		text:   fmt.Sprintf("Write the pods' size to the template, since no VPA is ready to size new pods. This rolls %s out; --keep-template skips it.", t),
+		change: t.writeSize,
+	})
+}
+
+func (t *target) writeSize(ctx context.Context, c client.Client) error {
+	changed, _ := t.object.DeepCopyObject().(client.Object)
+	// The view shares its containers with the object.
+	for _, container := range workload.Containers(&workload.FromBuiltin(changed).Template.Spec) {
+		size, resources := workload.FindSize(t.Size(), container.Name), &container.Resources
+		resources.Requests, resources.Limits = overlay(resources.Requests, size.Requests), overlay(resources.Limits, size.Limits)
+	}
+	return c.Patch(ctx, changed, client.StrategicMergeFrom(t.object))
+}
+
+func overlay(below, above corev1.ResourceList) corev1.ResourceList {
+	merged := corev1.ResourceList{}
+	maps.Copy(merged, below)
+	maps.Copy(merged, above)
+	return merged
+}
