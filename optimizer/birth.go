@@ -31,7 +31,7 @@ func (p *pass) birthSize(step []Container) []Container {
 			size.Request.Memory, size.Limit.Memory = step[i].Request.Memory, step[i].Limit.Memory
 		}
 	}
-	if !born.fits || p.Room.Granted != nil {
+	if !born.fits || !p.fitsNode(born.sizes) || p.Room.Granted != nil {
 		return step
 	}
 	return born.sizes

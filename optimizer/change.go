@@ -36,7 +36,7 @@ func (p *pass) roomForNoise() float64 {
 	switch model := &p.Load.Forecast; {
 	case p.consumes():
 	case !p.policy.hasLatencySLO():
-		return model.RecentPeak * peakUtilisation / safeUtilisation
+		return model.RecentPeak * peakUtilisation / p.steadyUtilisation()
 	case model.Calm():
 		return 1.04 * model.RecentPeak
 	}

@@ -52,6 +52,7 @@ func (p *pass) assess() {
 	if len(p.containers) == 0 {
 		return
 	}
+	p.weighTargets()
 	d, main := &p.demand, p.main()
 	d.risk.doubt, d.latencyAim = 0.02, p.findLatencyAim()
 	if p.Load.Unit == unitCores {
@@ -69,6 +70,7 @@ func (p *pass) assess() {
 	if p.queue.backlog.value > 0 {
 		p.needDrain(main)
 	}
+	p.needHotPartition(main)
 	d.pressing, d.tolerable = d.tolerable, max(d.tolerable, d.foreseen)
 	d.wanted = max(d.wanted, d.tolerable)
 	if p.Skew.exceeds(1.5) {
@@ -81,6 +83,9 @@ func (p *pass) assess() {
 	d.leastCores = p.Cores.Usable(d.leastCores)
 	d.peakPerPod = 1.25 * max(p.Load.Forecast.Peak.Value(), d.wanted) / float64(max(p.policy.minReplicas, 1))
 	p.latitude = p.findLatitude()
+	p.findFloor()
+	p.capGrowth()
+	p.applyFloor()
 }
 
 func (p *pass) needForecast() {
@@ -104,7 +109,7 @@ func (p *pass) needForecast() {
 		d.risk.soon.slack, d.risk.later.slack = p.queueSlack(0), p.queueSlack(p.startup())
 		d.wanted = p.arrivalShare() * max(model.Level(), 0.5*d.load.value)
 	default:
-		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / safeUtilisation
+		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / p.steadyUtilisation()
 		d.tolerable = d.wanted / tolerance
 	}
 
@@ -128,7 +133,7 @@ func (p *pass) needMeasuredCPU(main *containerReading) {
 		cost := &main.state.CPU
 		load := max(0, total.value-cost.Overhead*float64(p.ready)) / cost.PerLoad
 		if !p.policy.hasLatencySLO() {
-			load *= peakUtilisation / safeUtilisation / tolerance
+			load *= peakUtilisation / p.steadyUtilisation() / tolerance
 		}
 		p.demand.tolerable, p.demand.wanted = load, load*tolerance*tolerance
 	}

@@ -5,6 +5,9 @@ import "github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 // noticing is the seconds from a rise in arrivals to the Decision that answers it.
 const noticing = 22.0
 
+// leastHotBacklog is for a queue whose drain is unknown: a few hundred messages may be a second's work.
+const leastHotBacklog = 1000.0
+
 // boldness, from 0 to 1, is how far a backlog may be used as a buffer, which keeps consumers busy and
 // so is cheaper than draining it at once. It is earned by days of unspent budget. On flat load there
 // is nothing to buffer, and it would only make the count alternate.
@@ -50,8 +53,12 @@ func (p *pass) needDrain(main *containerReading) {
 		// Nothing has shown what a pod drains. Doubling finds out.
 		d.tolerable, d.byQueue = max(d.tolerable, 2*present), true
 	}
+}
 
-	// One partition has one consumer, so only a larger pod drains it sooner, and only if CPU is what it lacks.
+// needHotPartition asks for larger pods. One partition has one consumer, so nothing else drains it
+// sooner, and that only if CPU is what it lacks.
+func (p *pass) needHotPartition(main *containerReading) {
+	d := &p.demand
 	if cores := p.realCores(main); p.hotPartition() && main.cpu.highest > waitingUtilisation*cores {
 		d.leastCores = max(d.leastCores, probeGrowth*cores)
 	} else if p.queue.hotBacklog > 0 {
@@ -89,8 +96,7 @@ func (p *pass) hotPartition() bool {
 	if p.queue.hotBacklog == 0 {
 		return false
 	}
-	// With the drain unknown, a few hundred messages may be a second's work.
-	drained := 1000.0
+	drained := leastHotBacklog
 	if perMessage := p.loadPerMessage(); perMessage > 0 && p.main().state.CPU.PerLoad > 0 {
 		drained = p.podLoad(p.realSizes()) / perMessage * p.policy.queueDelay
 	}

@@ -145,7 +145,7 @@ func (p *pass) trimGrowth(d *dimension, sizes []Container, most float64, part fu
 // limit stays absent.
 func (p *pass) setLimit(d *dimension, i int, size *Container) {
 	c, request := &p.containers[i], d.get(size.Request)
-	if d.get(c.size.Limit) == 0 || request == d.get(c.size.Request) {
+	if c.keepsLimits || d.get(c.size.Limit) == 0 || request == d.get(c.size.Request) {
 		return
 	}
 	ratio := max(1, d.ratio(c.state.Ratio))

@@ -1,6 +1,7 @@
 package optimizer
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -13,6 +14,8 @@ type latitude struct {
 	noLowering Limitation
 	// replicas is the present count, inside the bounds.
 	replicas int32
+	// fewestReplicas is the floor that targets and spec.behavior set, or zero.
+	fewestReplicas int32
 	// mostReplicas caps growth, for the reason in ceiling.
 	mostReplicas int32
 	ceiling      Limitation
@@ -21,13 +24,17 @@ type latitude struct {
 func (l *latitude) mayLower() bool { return l.noLowering.Reason == "" }
 
 func (p *pass) findLatitude() latitude {
-	l := latitude{replicas: min(max(p.obs.Replicas, p.policy.minReplicas, 1), p.policy.maxReplicas)}
+	l := latitude{replicas: p.policy.within(p.obs.Replicas)}
 	for _, guard := range loweringGuards {
 		if l.noLowering = guard(p); l.noLowering.Reason != "" {
 			break
 		}
 	}
+	return l
+}
 
+func (p *pass) capGrowth() {
+	l := &p.latitude
 	l.mostReplicas = p.policy.maxReplicas
 	l.ceiling = Limitation{v1alpha1.ReasonAtMaximum, "The load asks for more than the policy's bounds allow. Raise spec.replicas.max or a container's cpu.max."}
 	if !p.policy.managesReplicas {
@@ -39,7 +46,6 @@ func (p *pass) findLatitude() latitude {
 			l.mostReplicas, l.ceiling = max(most, l.replicas), why
 		}
 	}
-	return l
 }
 
 // loweringGuards are in order of precedence: the first that objects gives the reason.
@@ -66,7 +72,8 @@ func (p *pass) whileSignalUnknown() Limitation {
 	return Limitation{}
 }
 
-func (p *pass) unknownSignal() string {
+// unknownLoad names a signal that the load or the SLO is learned from, if one is missing.
+func (p *pass) unknownLoad() string {
 	switch {
 	case !p.rate.known && (p.policy.queries.RequestRate != "" || p.Load.Unit == unitRequests):
 		return "The request rate"
@@ -74,6 +81,14 @@ func (p *pass) unknownSignal() string {
 		return "Latency"
 	case p.queue.present && !p.queue.complete, p.Load.Unit == unitMessages && !p.queue.arrivals.known:
 		return "A queue"
+	}
+	return ""
+}
+
+func (p *pass) unknownSignal() string {
+	switch name := cmp.Or(p.unknownLoad(), p.asked.unknown); {
+	case name != "":
+		return name
 	case p.ready > 0 && p.warm == 0:
 		// No signal has failed: the pods are new, and whilePodsChange says so.
 		return ""
@@ -157,20 +172,23 @@ var growthGuards = []func(*pass) (int32, Limitation){
 		return p.obs.Rules.PlaceableReplicas, Limitation{v1alpha1.ReasonAntiAffinityBlocksScaling, fmt.Sprintf(
 			"Required anti-affinity or a host port leaves room for %d pods. Make the rule preferred, or add nodes.", p.obs.Rules.PlaceableReplicas)}
 	},
-	func(p *pass) (int32, Limitation) { return 0, p.skewedPods() },
-	func(p *pass) (int32, Limitation) {
-		if p.Track.FailingFrom == 0 {
-			return 0, Limitation{}
-		}
-		// Pods may be failing because they are overloaded, so one doubling is tried.
-		return int32(min(2*int64(p.Track.FailingFrom), int64(p.policy.maxReplicas))), podsFailing
-	},
+	// Uneven CPU is no reason to refuse what a target asks for: a few of a queue's consumers may have all its work.
+	func(p *pass) (int32, Limitation) { return p.asked.floor, p.skewedPods() },
+	(*pass).whileFailing,
 	func(p *pass) (int32, Limitation) {
 		if p.unschedulable == 0 {
 			return 0, Limitation{}
 		}
 		return 0, podsPending
 	},
+}
+
+func (p *pass) whileFailing() (int32, Limitation) {
+	if p.Track.FailingFrom == 0 {
+		return 0, Limitation{}
+	}
+	// Pods may be failing because they are overloaded, so one doubling is tried.
+	return int32(min(2*int64(p.Track.FailingFrom), int64(p.policy.maxReplicas))), podsFailing
 }
 
 var (

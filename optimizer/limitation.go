@@ -2,15 +2,19 @@ package optimizer
 
 import (
 	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
 var (
-	hotPartition = Limitation{v1alpha1.ReasonLoadSkewed, "One partition holds most of the backlog and only one pod can drain it, so pods are made larger and not more. Spread the keys."}
-	notCPUBound  = Limitation{v1alpha1.ReasonLatencyNotCPUBound, "Latency is over its target, and more CPU does not lower it, so none is bought. Look for a slow dependency or a lock."}
-	quotaReached = Limitation{v1alpha1.ReasonQuotaReached, "A ResourceQuota admits no more than the load asks for. Raise the quota."}
+	hotPartition          = Limitation{v1alpha1.ReasonLoadSkewed, "One partition holds most of the backlog and only one pod can drain it, so pods are made larger and not more. Spread the keys."}
+	hotPartitionFixedSize = Limitation{v1alpha1.ReasonLoadSkewed, "One partition holds most of the backlog and only one pod can drain it, so no more are added. Spread the keys, or give the pods more CPU."}
+	notCPUBound           = Limitation{v1alpha1.ReasonLatencyNotCPUBound, "Latency is over its target, and more CPU does not lower it, so none is bought. Look for a slow dependency or a lock."}
+	quotaReached          = Limitation{v1alpha1.ReasonQuotaReached, "A ResourceQuota admits no more than the load asks for. Raise the quota."}
 )
 
 // limitation finds what keeps the workload from what it needs, the most pressing first. Its messages
@@ -30,8 +34,12 @@ func (p *pass) limitation(result plan) Limitation {
 		return podsPending
 	case p.troubled():
 		return podsFailing
+	case p.hotPartition() && p.main().rules.CPU == ChangeNever && p.policy.paced():
+		return hotPartitionFixedSize
 	case p.hotPartition():
 		return hotPartition
+	case p.asked.capped.Reason != "", p.follows():
+		return p.asked.capped
 	case skewed.Reason != "" && (result.short || p.overTarget()):
 		return skewed
 	case p.Breach.Incurable:
@@ -50,6 +58,8 @@ func (p *pass) limitation(result plan) Limitation {
 	case p.policy.managesReplicas:
 		// A smaller step than the demand asks for is on its way.
 		return Limitation{}
+	case p.main().keepsLimits && p.mainCores(target.sizes) == p.main().size.Limit.CPU:
+		return limitKept(p.Main, "CPU")
 	case p.mainCores(target.sizes) >= p.main().cpuBounds.high:
 		return bounded(p.Main, "cpu", p.main().cpuBounds.high == p.obs.Rules.ContainerMax.CPU)
 	}
@@ -65,6 +75,9 @@ func (p *pass) memoryLimitation(i int, size Container) Limitation {
 	if c.state.Memory.Hopeless(p.obs.Time) {
 		return Limitation{v1alpha1.ReasonPodsFailing, fmt.Sprintf(
 			"Container %s is still OOM-killed with many times its memory, so it gets no more. Restart the workload, look for a leak, or set its memory.min.", size.Name)}
+	}
+	if limit := float64(size.Limit.Memory); c.keepsLimits && c.rules.Memory != ChangeNever && limit > 0 && max(c.state.Memory.Floor, c.memory.highest*1.03) > limit {
+		return limitKept(size.Name, "memory")
 	}
 	least, _, reason := p.memoryNeed(c, 0)
 	// A request below use is harmless until the limit is near too.
@@ -85,7 +98,10 @@ func (p *pass) memoryLimitation(i int, size Container) Limitation {
 
 func (p *pass) sizeFixed(container, resource string) Limitation {
 	fix := "Its size is not in a pod template that Trimtab may write, so raise it where it is declared."
+	byEntry := p.uncontrolled(container, corev1.ResourceName(strings.ToLower(resource)))
 	switch mode, placeable := p.policy.spec.Resize, p.obs.Rules.PlaceableReplicas; {
+	case byEntry != "":
+		fix = byEntry
 	case mode == v1alpha1.ResizeNever || mode == v1alpha1.ResizeInPlace:
 		fix = fmt.Sprintf("spec.resize %s does not allow that for this pod. Set it to Auto, or raise the request by hand.", mode)
 	case placeable > 0 && p.obs.Replicas >= placeable:

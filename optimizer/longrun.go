@@ -69,12 +69,16 @@ func (p *pass) replicasWithRisk(candidate pod, level forecast.Level) float64 {
 		return replicas + softness*math.Exp(min((needed-replicas)/softness, 3))
 	}
 	replicas := float64(p.replicasFor(candidate, level.Load))
-	if fewer := replicas - 1; fewer >= float64(max(p.policy.minReplicas, 1)) && needed-fewer < softness && (p.policy.hasLatencySLO() || p.consumes()) {
+	if fewer := replicas - 1; fewer >= max(float64(max(p.policy.minReplicas, 1)), p.usualFloor()) && needed-fewer < softness && (p.policy.hasLatencySLO() || p.consumes()) {
 		return min(total(replicas), total(fewer))
 	}
 	return total(replicas)
 }
 
 func (p *pass) replicasFor(candidate pod, load float64) int32 {
-	return int32(online.Clamp(math.Ceil(load/candidate.load-1e-9), float64(max(p.policy.minReplicas, 1)), float64(p.latitude.mostReplicas)))
+	pods := max(load/candidate.load, p.usualFloor())
+	if level := p.demand.wanted; level > 0 {
+		pods = max(pods, p.podsForUtilisation(candidate.sizes)*load/level)
+	}
+	return int32(online.Clamp(math.Ceil(pods-1e-9), float64(max(p.policy.minReplicas, 1)), float64(p.latitude.mostReplicas)))
 }

@@ -16,7 +16,10 @@ func Decide(policy *v1alpha1.ScalingPolicySpec, state *State, obs *Observation) 
 	p.trackChanges()
 	p.learn()
 	p.assess()
-	return p.explain(p.applyBrakes(p.plan()))
+	result := p.keepOnNode(p.applyBrakes(p.plan()))
+	decision := p.explain(result)
+	p.explainTargets(result, &decision)
+	return decision
 }
 
 // pass is the working memory of one Decide. Each stage fills in its own part and reads the earlier ones.
@@ -29,6 +32,7 @@ type pass struct {
 	elapsed float64
 
 	reading
+	asked    asked
 	demand   demand
 	latitude latitude
 	saveNow  bool

@@ -26,6 +26,8 @@ type plan struct {
 	risk float64
 	// short says that even the target does not meet the demand.
 	short bool
+	// paced says that a stabilisation window or a limit on steps has had the last word on the count.
+	paced bool
 }
 
 func (p *pass) plan() plan {
@@ -36,13 +38,18 @@ func (p *pass) plan() plan {
 			present.replicas = min(max(present.replicas, p.policy.minReplicas), p.policy.maxReplicas)
 		}
 		return plan{step: present, target: present}
-	case p.obs.Replicas == 0 && p.policy.minReplicas > 0 && !p.Track.Parked && !p.obs.Rules.FixedReplicas:
+	case p.obs.Replicas == 0 && (!p.policy.mayIdle || p.policy.idleReplicas > 0) && !p.Track.Parked && !p.obs.Rules.FixedReplicas:
 		return plan{step: present, target: present, reason: v1alpha1.ReasonScaledToZero}
 	case p.idle():
-		present.replicas, present.pod = 0, p.keptPod()
-		return plan{step: present, target: present, reason: v1alpha1.ReasonIdle}
+		return p.planIdle()
+	case p.follows():
+		return p.planByTargets()
 	}
+	return p.planAtPace()
+}
 
+// planShape makes the joint choice.
+func (p *pass) planShape() plan {
 	kept := p.keptPod()
 	result := p.planLive(kept)
 	if restart, ok := p.planRestart(kept, result); ok {
@@ -224,7 +231,7 @@ func (p *pass) choose(pods []pod, settled bool) plan {
 		}
 		if i > 0 && p.mainCores(pods[i].sizes) < min(0.6*p.Track.BirthCores, p.mainCores(pods[0].sizes)) {
 			// Small pods are for when there are no more to remove. Many of them would have to grow again.
-			size.MaxReplicas = min(size.MaxReplicas, max(p.policy.minReplicas, 1))
+			size.MaxReplicas = min(size.MaxReplicas, max(p.policy.minReplicas, l.fewestReplicas, 1))
 		}
 		problem.Sizes[i] = size
 	}
@@ -232,9 +239,9 @@ func (p *pass) choose(pods []pod, settled bool) plan {
 	// Staying is judged more leniently than moving, so that load near a threshold does not flap.
 	staying := &problem.Sizes[0]
 	strict := *staying
-	staying.Needed = max(d.tolerable/staying.LoadSoon, d.later/tolerance/staying.LoadLater)
+	staying.Needed = max(d.tolerable/staying.LoadSoon, d.later/tolerance/staying.LoadLater, p.podsForUtilisation(pods[0].sizes)/(1+p.policy.pace.Tolerance.Up))
 	staying.TooSmall = max(0, staying.TooSmall-0.15)
-	stay := problem.Evaluate(0, l.replicas)
+	stay := problem.Evaluate(0, max(l.replicas, min(l.fewestReplicas, staying.MaxReplicas)))
 	*staying = strict
 	best := problem.Solve(stay)
 
@@ -260,7 +267,7 @@ func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
 	}
 	// A node may have no room to grow a pod again, so only part of that is counted on.
 	size.LoadLater += max(0, reach-candidate.load) * 0.7
-	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater)
+	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater, p.podsForUtilisation(candidate.sizes))
 	if !l.mayLower() {
 		size.MinReplicas = l.replicas
 	} else if p.consumes() {
@@ -269,6 +276,7 @@ func (p *pass) searchSize(candidate *pod, wanted, reach float64) search.Size {
 			size.MaxReplicas = min(size.MaxReplicas, max(p.queue.partitions, size.MinReplicas))
 		}
 	}
+	size.MinReplicas = max(size.MinReplicas, min(l.fewestReplicas, size.MaxReplicas))
 	cores := p.mainCores(candidate.sizes)
 	size.TooSmall = max(0, 1-cores/max(d.leastCores, leastCPU))
 	if candidate.tooSmall {

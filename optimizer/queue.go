@@ -9,9 +9,6 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-// cooldown is for how many seconds the queues must be empty before the last pod goes.
-const cooldown = 5 * online.Minute
-
 // queueReading is the sum of a workload's queues, which share its consumers.
 type queueReading struct {
 	present bool
@@ -143,16 +140,4 @@ func (p *pass) queueMayBeLate() bool {
 	const overestimate = 1.35
 	return p.Load.Unit == unitCores && p.Report.Limited == nil && !p.Report.Ignored && p.Queue.Busy && p.Queue.Throughput > 0 &&
 		overestimate*p.queue.backlog.value > p.Queue.Throughput*p.policy.queueDelay
-}
-
-// idle reports whether the workload may have no pods at all.
-func (p *pass) idle() bool {
-	if p.policy.minReplicas > 0 || !p.queue.present || p.rate.value > 0 {
-		return false
-	}
-	if p.obs.Replicas == 0 {
-		return p.queue.empty()
-	}
-	wakesInTime := !p.policy.judgesQueue || p.startup() < p.policy.queueDelay
-	return wakesInTime && !p.relearningCapacity() && p.Track.QueuesEmptySince != 0 && p.since(p.Track.QueuesEmptySince) >= cooldown
 }

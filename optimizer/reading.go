@@ -23,6 +23,7 @@ type reading struct {
 
 	rate, latency signal
 	queue         queueReading
+	triggerQueues []triggerQueue
 }
 
 // clockSkew is how far a node's clock may run ahead before its times are disbelieved.
@@ -72,6 +73,10 @@ type containerReading struct {
 	rules ContainerRules
 	// cpuBounds and memoryBounds join the policy's and the namespace's.
 	cpuBounds, memoryBounds span
+	// cpuCap and memoryCap are the policy's targets on use over request, or zero.
+	cpuCap, memoryCap float64
+	// keepsLimits says that only requests are Trimtab's to change.
+	keepsLimits bool
 
 	// smallest is the least that any ready pod really has, and heldAt the least that a held one has.
 	smallest Container
@@ -121,7 +126,7 @@ func (r Resources) plausible() Resources {
 
 func (p *pass) read() {
 	p.rate, p.latency = signalOf(p.obs.RequestRate), signalOf(p.obs.LatencySeconds)
-	p.queue = readQueues(p.obs.Queues, p.policy.queries.Queues)
+	p.queue = readQueues(p.sortQueues(), p.policy.queries.Queues)
 	p.matchContainers()
 	for i := range p.obs.Pods {
 		p.readPod(&p.obs.Pods[i])
@@ -163,6 +168,7 @@ func (p *pass) matchContainers() {
 		low, high := p.obs.Rules.ContainerMin.plausible(), p.obs.Rules.ContainerMax.plausible()
 		c.cpuBounds = c.cpuBounds.within(low.CPU, high.CPU)
 		c.memoryBounds = c.memoryBounds.within(float64(low.Memory), float64(leastSet(high.Memory, mostMemory)))
+		p.applyControls(c)
 	}
 }
 
@@ -181,18 +187,21 @@ func (p *pass) warmUp() float64 {
 	switch {
 	case p.obs.Rules.Batch:
 		return 0
-	case p.queue.present:
+	case p.queue.present, len(p.triggerQueues) > 0:
 		// Workers that come and go with their queue may not live much longer.
 		return online.Minute
 	}
 	return 2 * online.Minute
 }
 
-func (p *pass) readPod(pod *Pod) {
-	ready := !pod.ReadySince.IsZero()
+func (p *pass) isWarm(pod *Pod) bool {
 	// Under a clock that was set back, waiting for a pod to grow old could take for ever.
 	age := p.obs.Time.Sub(pod.ReadySince)
-	warm := ready && (age.Seconds() >= p.warmUp() || age < -clockSkew)
+	return !pod.ReadySince.IsZero() && (age.Seconds() >= p.warmUp() || age < -clockSkew)
+}
+
+func (p *pass) readPod(pod *Pod) {
+	ready, warm := !pod.ReadySince.IsZero(), p.isWarm(pod)
 	p.countPod(pod, ready, warm)
 
 	var injected Container

@@ -16,7 +16,7 @@ func (p *pass) planRestart(kept pod, live plan) (plan, bool) {
 	}
 	result := p.choose([]pod{next}, true)
 	if !p.policy.managesReplicas || p.latitude.mayLower() {
-		result.target.replicas = p.replicasFor(next, p.demand.wanted)
+		result.target.replicas = max(p.replicasFor(next, p.demand.wanted), p.latitude.fewestReplicas)
 	}
 	result.runnerUp = &live.target
 

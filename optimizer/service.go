@@ -36,6 +36,9 @@ const (
 func (p *pass) queueingPod(cores float64) capacity.Pod {
 	main, target := p.main(), p.policy.latency.Target
 	pod := capacity.Pod{Cores: p.Cores.Usable(cores), Limit: cores * main.state.Ratio.CPU, Service: target / 20}
+	if main.keepsLimits {
+		pod.Limit = main.size.Limit.CPU
+	}
 	pod.Borrows = (pod.Limit == 0 || pod.Limit > 1.2*cores) && p.Cores.Usable(1.2*cores) > 1.1*cores
 	if cost := main.state.CPU.PerLoad; p.Load.Unit == unitRequests && cost > 0 {
 		// At very low load, overhead can pass for a cost that no request within the target could have.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/capacity"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/hpa"
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
@@ -20,6 +21,18 @@ type settings struct {
 	managesReplicas bool
 	// Where replicas are not managed, both bounds are the present count.
 	minReplicas, maxReplicas int32
+
+	// mayIdle says that the count goes to idleReplicas once there has been no work for cooldown seconds,
+	// and the policy is initialCooldown seconds old.
+	mayIdle                   bool
+	idleReplicas              int32
+	cooldown, initialCooldown float64
+
+	targets []target
+	pace    hpa.Pace
+	// fallback is nil if the policy has none.
+	fallback         *v1alpha1.Fallback
+	failureThreshold int32
 
 	// latency has a zero Target if there is no such objective.
 	latency capacity.Objective
@@ -38,11 +51,10 @@ func newSettings(spec *v1alpha1.ScalingPolicySpec, obs *Observation) settings {
 	s.minReplicas = max(obs.Replicas, 1)
 	s.maxReplicas = s.minReplicas
 	if bounds := spec.Replicas; bounds != nil && !obs.Rules.FixedReplicas {
-		s.managesReplicas, s.minReplicas = true, 1
-		if bounds.Min != nil {
-			s.minReplicas = max(*bounds.Min, 0)
-		}
-		s.maxReplicas = max(bounds.Max, s.minReplicas, 1)
+		s.readBounds(bounds)
+	}
+	if s.pace = hpa.NewPace(spec.Behavior); spec.Signals != nil {
+		s.targets = targetsOf(spec.Signals)
 	}
 	if spec.Signals != nil && spec.Signals.Prometheus != nil {
 		s.queries = *spec.Signals.Prometheus
@@ -57,6 +69,38 @@ func newSettings(spec *v1alpha1.ScalingPolicySpec, obs *Observation) settings {
 		s.readSLO(spec.SLO)
 	}
 	return s
+}
+
+func (s *settings) readBounds(bounds *v1alpha1.ReplicaBounds) {
+	s.managesReplicas, s.minReplicas, s.cooldown, s.failureThreshold = true, 1, 5*online.Minute, 3
+	if bounds.Min != nil {
+		s.minReplicas = max(*bounds.Min, 0)
+	}
+	s.maxReplicas = max(bounds.Max, s.minReplicas, 1)
+	if s.mayIdle = s.minReplicas == 0; bounds.Idle != nil && *bounds.Idle < s.minReplicas {
+		s.mayIdle, s.idleReplicas = true, max(*bounds.Idle, 0)
+	}
+	if bounds.Cooldown != nil {
+		s.cooldown = bounds.Cooldown.Seconds()
+	}
+	if bounds.InitialCooldown != nil {
+		s.initialCooldown = bounds.InitialCooldown.Seconds()
+	}
+	if s.fallback = bounds.Fallback; s.fallback != nil && s.fallback.FailureThreshold != nil {
+		s.failureThreshold = *s.fallback.FailureThreshold
+	}
+}
+
+// within brings a count inside the bounds of a workload that is awake.
+func (s *settings) within(replicas int32) int32 {
+	return min(max(replicas, s.minReplicas, 1), s.maxReplicas)
+}
+
+func (s *settings) isIdle(replicas int32) bool { return s.mayIdle && replicas <= s.idleReplicas }
+
+// paced says that the policy has metrics, triggers, a behavior or a fallback to set or bound the count.
+func (s *settings) paced() bool {
+	return s.managesReplicas && (len(s.targets) > 0 || s.spec.Behavior != nil || s.fallback != nil)
 }
 
 func (s *settings) readSLO(slo *v1alpha1.SLO) {
@@ -96,14 +140,20 @@ type span struct{ low, high float64 }
 
 func (s span) clamp(value float64) float64 { return min(max(value, s.low), s.high) }
 
-// bounds returns the policy's bounds on a container's requests.
-func (s *settings) bounds(container string) (cpu, memory span) {
+// entry returns what the policy says of a container.
+func (s *settings) entry(container string) v1alpha1.ContainerPolicy {
 	var entry v1alpha1.ContainerPolicy
 	for _, candidate := range s.spec.Containers {
 		if candidate.Name == container || candidate.Name == v1alpha1.AllContainers && entry.Name == "" {
 			entry = candidate
 		}
 	}
+	return entry
+}
+
+// bounds returns the policy's bounds on a container's requests.
+func (s *settings) bounds(container string) (cpu, memory span) {
+	entry := s.entry(container)
 	cores := func(q *resource.Quantity) float64 { return float64(q.MilliValue()) / 1000 }
 	bytes := func(q *resource.Quantity) float64 { return float64(q.Value()) }
 	return spanOf(entry.CPU, cores), spanOf(entry.Memory, bytes)

@@ -43,6 +43,8 @@ type learned struct {
 	// MostReplicas is the highest count of the week. It is kept only with spec.gitops.
 	MostReplicas online.WeekPeak `json:"mostReplicas,omitzero"`
 
+	Targets targetState `json:"targets,omitzero"`
+
 	Track  track  `json:"track"`
 	Room   room   `json:"room"`
 	Move   *move  `json:"move,omitempty"`

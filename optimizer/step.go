@@ -132,12 +132,13 @@ func (p *pass) applyBrakes(result plan) plan {
 	if !p.policy.managesReplicas {
 		result.step.replicas, result.target.replicas = p.obs.Replicas, p.obs.Replicas
 	}
-	if parked := result.step.replicas == 0 && p.policy.managesReplicas && (p.obs.Replicas > 0 || p.policy.minReplicas == 0); parked {
+	if parked := result.step.replicas == 0 && p.policy.managesReplicas && (p.obs.Replicas > 0 || p.policy.isIdle(0)); parked {
 		p.saveNow = p.saveNow || !p.Track.Parked && p.policy.spec.Pause != nil
 		p.Track.Parked = true
 	} else if p.obs.Replicas > 0 {
 		p.Track.Parked = false
 	}
+	p.notePace(result.step.replicas)
 	return result
 }
 

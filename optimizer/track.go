@@ -160,7 +160,7 @@ func (p *pass) trackSize(c *containerReading) (resized bool) {
 	if known && c.size.near(before) {
 		return false
 	}
-	if !c.size.near(s.Decided) {
+	if !c.size.near(s.Decided) || c.keepsLimits {
 		s.Ratio = c.size.ratio()
 	}
 	if !known {

@@ -11,6 +11,10 @@ const (
 	ReasonCPUDemand Reason = "CPUDemand"
 	// ReasonQueueBacklog adds capacity to drain a queue within its delay.
 	ReasonQueueBacklog Reason = "QueueBacklog"
+	// ReasonMetricAboveTarget adds replicas because a metric or a trigger is above its target.
+	ReasonMetricAboveTarget Reason = "MetricAboveTarget"
+	// ReasonFallback follows spec.replicas.fallback, because a signal keeps failing.
+	ReasonFallback Reason = "Fallback"
 	// ReasonMemoryDemand raises memory because use has neared it.
 	ReasonMemoryDemand Reason = "MemoryDemand"
 	// ReasonOOMKilled raises memory after a container was killed for lack of it.
@@ -23,7 +27,7 @@ const (
 	ReasonOutOfBounds Reason = "OutOfBounds"
 	// ReasonResizeRefused withdraws a size that the nodes cannot give, and uses replicas instead.
 	ReasonResizeRefused Reason = "ResizeRefused"
-	// ReasonIdle keeps no pods because the queues have been empty for the cooldown.
+	// ReasonIdle keeps no pods, or the idle count, because there has been no work for the cooldown.
 	ReasonIdle Reason = "Idle"
 )
 
@@ -37,6 +41,8 @@ const (
 	ReasonSignalUnknown Reason = "SignalUnknown"
 	// ReasonWaitingForPods holds until the previous step's pods are ready.
 	ReasonWaitingForPods Reason = "WaitingForPods"
+	// ReasonBehaviorLimited holds because a stabilisation window or a limit on steps allows no change yet.
+	ReasonBehaviorLimited Reason = "BehaviorLimited"
 	// ReasonPaused follows spec.pause.
 	ReasonPaused Reason = "Paused"
 	// ReasonScaledToZero leaves alone a workload that someone else scaled to zero.

@@ -29,7 +29,7 @@ type ReplicaBounds struct {
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')`,message=`write a duration of at least 0s with a unit of s, m or h, such as 5m`
 	// +optional
 	Cooldown *metav1.Duration `json:"cooldown,omitempty"`
-	// How long after Trimtab first sees the workload the count may first go to zero, or to idle. Left out, 0s.
+	// How long after the policy's creation the count may first go to zero, or to idle. Left out, 0s.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')`,message=`write a duration of at least 0s with a unit of s, m or h, such as 5m`
