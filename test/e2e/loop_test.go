@@ -136,8 +136,16 @@ func requireOnlyTrimtabWrote(t *testing.T, r *rig.Rig) {
 	r.Must(r.Get(rig.Name, &deployment))
 	replicas := r.Managers(&deployment, "spec", "replicas")
 	size := r.Managers(&deployment, "metadata", "annotations", workload.SizeAnnotation)
-	if alone := []string{"trimtab"}; !slices.Equal(replicas, alone) || !slices.Equal(size, alone) {
-		t.Fatalf("replicas are managed by %q and the size by %q; want trimtab alone", replicas, size)
+	snapshot, err := r.Snapshot()
+	r.Must(err)
+	alone := []string{"trimtab"}
+	wantSize := alone
+	if template := deployment.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu(); snapshot.ReadyMilliCPU[0] == template.MilliValue() {
+		// The template's own size needs no annotation, so none may be left behind.
+		wantSize = nil
+	}
+	if !slices.Equal(replicas, alone) || !slices.Equal(size, wantSize) {
+		t.Fatalf("replicas are managed by %q and the size by %q; want %q and %q", replicas, size, alone, wantSize)
 	}
 	r.Say("ok: replicas and size are managed by trimtab alone")
 }
