@@ -2,6 +2,7 @@ package declared
 
 import (
 	"cmp"
+	"path"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -32,4 +33,4 @@ func TargetOf(w *workload.Workload) Target {
 	return target
 }
 
-func (t Target) String() string { return t.Kind.Kind + " " + t.Namespace + "/" + t.Name }
+func (t Target) String() string { return t.Kind.Kind + " " + path.Join(t.Namespace, t.Name) }
