@@ -34,6 +34,8 @@ type Decision struct {
 	Compliance *float64 `json:"compliance,omitempty"`
 	// SLO says how the objectives stand; empty if the policy has none or their signal is unknown.
 	SLO SLOState `json:"slo,omitempty"`
+	// Missed says that an objective is missed in this very Observation, however briefly.
+	Missed bool `json:"-"`
 
 	// Lasting is the shape for Git to declare. It is nil without spec.gitops.
 	Lasting *Lasting `json:"-"`

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/budget"
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
@@ -147,6 +148,10 @@ func (p *pass) reportSLO(d *Decision) {
 	account := &p.Budget
 	if account.Kept.Known() {
 		d.Compliance = new(account.Kept.Value)
+	}
+	if p.demand.judged {
+		verdict, _ := p.judge()
+		d.Missed = verdict == budget.Missed || verdict == budget.Incurable
 	}
 	switch {
 	case !p.demand.judged:

@@ -102,6 +102,19 @@ rules:
 - apiGroups:
   - autoscaling.trimtab.dev
   resources:
+  - scalinginquiries
+  verbs:
+  - delete
+  - watch
+- apiGroups:
+  - autoscaling.trimtab.dev
+  resources:
+  - scalinginquiries/status
+  verbs:
+  - update
+- apiGroups:
+  - autoscaling.trimtab.dev
+  resources:
   - scalingpolicies
   verbs:
   - list

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -21,6 +22,7 @@ func controllerCommand() *cobra.Command {
 		configFile string
 		options    controller.Options
 		cluster    clusterFlags
+		recorded   = resource.QuantityValue{Quantity: *resource.NewQuantity(controller.DefaultRecordingSize, resource.BinarySI)}
 	)
 	cmd := &cobra.Command{
 		Use:   "controller",
@@ -35,6 +37,11 @@ controller runs in. Run one controller for each cluster.`,
 			if options.Interval < shortest || options.Interval > longest {
 				return usageError{fmt.Errorf("--interval is %v; give one from %v to %v", options.Interval, shortest, longest)}
 			}
+			const smallestRecording = 1 << 20
+			if size := recorded.Value(); size != 0 && size < smallestRecording {
+				return usageError{fmt.Errorf("--recording-size is %v; give 1Mi or more, or 0 to record nothing", &recorded)}
+			}
+			options.RecordingSize = cmp.Or(recorded.Value(), -1)
 			if options.Config, err = config.Load(configFile); err != nil {
 				return err
 			}
@@ -53,6 +60,7 @@ controller runs in. Run one controller for each cluster.`,
 	flags.DurationVar(&options.Interval, "interval", controller.DefaultInterval, "the time between two evaluations of a policy")
 	flags.StringVar(&options.Namespace, "system-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), controller.DefaultNamespace),
 		"the controller's own namespace, where the ConfigMap trimtab-stop stops all writes")
+	flags.Var(&recorded, "recording-size", "the `SIZE` of the temporary file that holds recent Observations for explain --record; 0 for none")
 	cluster.registerContext(cmd)
 	return cmd
 }

@@ -1,5 +1,214 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
 
-func explainCommand() *cobra.Command { return &cobra.Command{Use: "explain", Hidden: true} }
+	"github.com/spf13/cobra"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/live"
+	"github.com/trimtab-autoscaler/trimtab/internal/recording"
+	"github.com/trimtab-autoscaler/trimtab/internal/report/explain"
+	"github.com/trimtab-autoscaler/trimtab/internal/report/fleet"
+)
+
+const (
+	formatText = "text"
+	// defaultWait is all that a controller which is down costs the caller.
+	defaultWait = 5 * time.Second
+)
+
+// inquiryFlags are shared by the commands that ask the controller.
+type inquiryFlags struct {
+	clusterFlags
+	format string
+	wait   time.Duration
+}
+
+func (f *inquiryFlags) register(cmd *cobra.Command, formats ...string) {
+	f.clusterFlags.register(cmd)
+	outputFlag(cmd, &f.format, formats...)
+	cmd.Flags().DurationVar(&f.wait, "wait", defaultWait, "how long to wait for the controller before showing what is stored; 0 not to ask it")
+	cmd.ValidArgsFunction = f.completePolicy
+}
+
+type explainFlags struct {
+	inquiryFlags
+	folder string
+	since  time.Duration
+}
+
+func explainCommand() *cobra.Command {
+	f := explainFlags{since: 6 * time.Hour}
+	cmd := &cobra.Command{
+		Use:   "explain NAME",
+		Short: "Show a policy's latest decision, and why it was made",
+		Long: `Show a ScalingPolicy's latest decision: each signal and its age, what bound the choice, the next-best
+shapes with their costs, why it holds, and recent decisions.
+
+The figures come from the controller, and need only the right to get the policy. If the controller does
+not answer, they come from the policy's status and checkpoint.`,
+		Example: "  trimtab explain checkout -n shop\n  trimtab explain checkout -n shop --record incident --since 2h",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one ScalingPolicy; to list them, run: kubectl get scalingpolicies")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	f.register(cmd, formatText, formatJSON)
+	cmd.Flags().StringVar(&f.folder, "record", "", "also save the recent past in this new `FOLDER`, for replay")
+	cmd.Flags().Var(lengthOfTime{&f.since}, "since", "how far back --record goes, at least")
+	cobra.CheckErr(cmd.MarkFlagDirname("record"))
+	return cmd
+}
+
+func (f *explainFlags) run(cmd *cobra.Command, name string) error {
+	records := cmd.Flags().Changed("record")
+	if records && f.folder == "" || !records && cmd.Flags().Changed("since") {
+		return usageError{errors.New("name the folder for the recording with --record")}
+	}
+	conn, err := f.connect(cmd)
+	if err != nil {
+		return err
+	}
+	ctx, asker := cmd.Context(), live.Asker{Client: conn.client, Wait: f.wait}
+	policy, err := conn.policy(ctx, name)
+	if err != nil {
+		return err
+	}
+	var parts []recording.Part
+	if records {
+		if parts, err = f.record(ctx, asker, policy); err != nil {
+			return fmt.Errorf("record %s/%s: %w", policy.Namespace, policy.Name, err)
+		}
+	}
+	var explanation *explain.Explanation
+	switch answer, err := asker.Ask(ctx, questionAbout(policy, v1alpha1.TopicExplanation), policy.UID); {
+	case ctx.Err() != nil:
+		return errors.New("interrupted")
+	case err != nil:
+		explanation = explain.FromCluster(policy, conn.stored(ctx, policy), err, time.Now())
+	case answer.Figures == nil:
+		return errors.New("the controller's answer is empty; check that it is of this command's release")
+	default:
+		explanation = explain.FromController(policy, answer.Figures, answer.Time)
+	}
+	if explanation.Recording = parts; f.format == formatJSON {
+		return writeIndented(cmd.OutOrStdout(), explanation)
+	}
+	return errors.Join(explanation.WriteText(cmd.OutOrStdout()), writeReplayAdvice(cmd, parts))
+}
+
+func questionAbout(policy *v1alpha1.ScalingPolicy, topic v1alpha1.InquiryTopic) v1alpha1.ScalingInquirySpec {
+	return v1alpha1.ScalingInquirySpec{Topic: topic, PolicyNamespace: policy.Namespace, PolicyName: policy.Name}
+}
+
+func writeIndented[T any](w io.Writer, value *T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// policyKind matches what `kubectl get -o name` and kubectl's short names put before a policy's name.
+var policyKind = regexp.MustCompile(`(?i)^(tsp|scalingpolicy|scalingpolicies)(\.autoscaling\.trimtab\.dev)?/`)
+
+func (c *connection) policy(ctx context.Context, name string) (*v1alpha1.ScalingPolicy, error) {
+	if name = policyKind.ReplaceAllString(name, ""); name == "" || strings.Contains(name, "/") {
+		return nil, usageError{fmt.Errorf("%q is not a policy's name; give the name alone, and its namespace with -n", name)}
+	}
+	policy := &v1alpha1.ScalingPolicy{}
+	err := c.client.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, policy)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("namespace %s has no ScalingPolicy %q; to list them, run: kubectl get scalingpolicies -A", c.namespace, name)
+	}
+	return policy, c.explainPolicyError(err)
+}
+
+func (c *connection) explainPolicyError(err error) error {
+	switch {
+	case err == nil, apierrors.IsForbidden(err):
+		return err
+	case meta.IsNoMatchError(err):
+		return fmt.Errorf("the cluster at %s does not know ScalingPolicies; check --context, or install Trimtab", c.config.Host)
+	}
+	return fmt.Errorf("read policies from %s: %w", c.config.Host, err)
+}
+
+// stored reads what the caller may of a policy's checkpoint and events.
+func (c *connection) stored(ctx context.Context, policy *v1alpha1.ScalingPolicy) (stored explain.Stored) {
+	var checkpoint v1alpha1.ScalingCheckpoint
+	if c.client.Get(ctx, client.ObjectKeyFromObject(policy), &checkpoint) == nil {
+		stored.Ledger, _ = fleet.LedgerIn(&checkpoint, policy)
+	}
+	var events eventsv1.EventList
+	if c.client.List(ctx, &events, client.InNamespace(policy.Namespace), client.MatchingFields{"regarding.uid": string(policy.UID)}) == nil {
+		stored.Events = events.Items
+	}
+	return stored
+}
+
+// record fetches the segments one at a time, all from the controller that listed them.
+func (f *explainFlags) record(ctx context.Context, asker live.Asker, policy *v1alpha1.ScalingPolicy) ([]recording.Part, error) {
+	folder, err := recording.NewFolder(f.folder, client.ObjectKeyFromObject(policy))
+	if err != nil {
+		return nil, err
+	}
+	question := questionAbout(policy, v1alpha1.TopicRecording)
+	list, err := asker.Ask(ctx, question, policy.UID)
+	if err != nil {
+		return nil, err
+	}
+	for _, span := range list.Spans {
+		if list.Time.Sub(span.To) > f.since {
+			continue
+		}
+		question.Controller, question.Segment = list.Controller, span.Number
+		answer, err := asker.Ask(ctx, question, policy.UID)
+		if err == nil && answer.Segment != nil {
+			err = folder.Add(answer.Segment)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("stopped at %s, with anything earlier in %s: %w", span.From.UTC().Format(time.RFC3339), f.folder, err)
+		}
+	}
+	if len(folder.Parts) == 0 {
+		return nil, fmt.Errorf("nothing was recorded in the last %s; go further back with --since", lengthOfTime{&f.since})
+	}
+	return folder.Parts, nil
+}
+
+func writeReplayAdvice(cmd *cobra.Command, parts []recording.Part) error {
+	var advice strings.Builder
+	for _, part := range parts {
+		file := func(name string) string { return shellWord(filepath.Join(part.Path, name)) }
+		fmt.Fprintf(&advice, "\nRecorded %s to %s. This gives the Decisions in %s again:\n  %s replay --policy %s --state %s < %s\n",
+			part.From.UTC().Format(time.RFC3339), part.To.UTC().Format(time.RFC3339), file(recording.DecisionsFile),
+			cmd.Root().DisplayName(), file(recording.PolicyFile), file(recording.StateFile), file(recording.ObservationsFile))
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), advice.String())
+	return err
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=@%+,-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

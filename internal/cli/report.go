@@ -1,5 +1,81 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"time"
 
-func reportCommand() *cobra.Command { return &cobra.Command{Use: "report", Hidden: true} }
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/live"
+	"github.com/trimtab-autoscaler/trimtab/internal/report/fleet"
+)
+
+const formatHTML = "html"
+
+type reportFlags struct {
+	inquiryFlags
+	configPath string
+}
+
+func reportCommand() *cobra.Command {
+	var f reportFlags
+	cmd := &cobra.Command{
+		Use:   "report [NAME]",
+		Short: "Show cost, savings and SLO compliance, by workload and in total",
+		Long: `Show each policy's running account of cost, savings and SLO compliance, their total, and what is
+requested against what is used on the nodes.
+
+The figures come from the controller, and need only the right to get and list the policies. If the
+controller does not answer, they come from the checkpoints. Nodes are read with your own rights.`,
+		Example: "  trimtab report -A\n  trimtab report -n shop -o json\n  trimtab report -A --config trimtab.yaml -o html > report.html",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    f.run,
+	}
+	f.register(cmd, formatTable, formatJSON, formatHTML)
+	f.registerAllNamespaces(cmd)
+	cmd.Flags().StringVar(&f.configPath, "config", "", "the controller's configuration `FILE`, for the nodes' prices")
+	return cmd
+}
+
+func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 && f.allNamespaces {
+		return usageError{errors.New("a policy cannot be named across all namespaces; give its namespace with -n")}
+	}
+	cfg, err := config.Load(f.configPath)
+	if err != nil {
+		return err
+	}
+	conn, err := f.connect(cmd)
+	if err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	source := fleet.Source{Asker: live.Asker{Client: conn.client, Wait: f.wait}, Namespace: conn.namespace, History: f.format != formatTable}
+	var policies v1alpha1.ScalingPolicyList
+	if len(args) > 0 {
+		policy, err := conn.policy(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		source.Name, policies.Items = policy.Name, []v1alpha1.ScalingPolicy{*policy}
+	} else if err := conn.client.List(ctx, &policies, client.InNamespace(conn.namespace)); err != nil {
+		return conn.explainPolicyError(err)
+	}
+
+	report := source.Read(ctx, policies.Items, time.Now())
+	if len(args) == 0 {
+		report.ReadNodes(ctx, conn.client, conn.config, cfg)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted")
+	case f.format == formatJSON:
+		return writeIndented(cmd.OutOrStdout(), report)
+	case f.format == formatHTML:
+		return report.WriteHTML(cmd.OutOrStdout())
+	}
+	return report.WriteTable(cmd.OutOrStdout())
+}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/ledger"
+	"github.com/trimtab-autoscaler/trimtab/internal/recording"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
@@ -25,6 +28,8 @@ const (
 	saveRetry = time.Minute
 	// shutdownSaveTimeout fits within a pod's default 30 seconds of grace.
 	shutdownSaveTimeout = 20 * time.Second
+	// checkpointRoom, in bytes, leaves 2 KiB of a checkpoint's 64 for its metadata.
+	checkpointRoom = 62 << 10
 )
 
 // learner holds what has been learned about one target, and keeps its checkpoint.
@@ -42,18 +47,23 @@ type learner struct {
 	damage, outage finding
 
 	history *history
+	witness *witness
+	// ledger is nil until loaded, and while newerAccount, which a later release wrote, is kept in its place.
+	ledger       *ledger.Ledger
+	newerAccount []byte
 }
 
 func (p *pass) learnAndDecide(ctx context.Context, obs *optimizer.Observation) optimizer.Decision {
 	if p.learner == nil {
 		p.learner = newLearner(p.policy, p.now)
+		p.learner.witness = &witness{key: client.ObjectKeyFromObject(p.policy), uid: p.uid, tape: recording.NewTape(p.live.ring)}
 	}
 	l := p.learner
 	if !l.loaded {
 		p.load(ctx)
 	}
 	p.followHistory(obs)
-	decision := p.decide(p.specToDecideBy(obs), l.state, obs)
+	decision := p.decideOnRecord(obs)
 	l.unsaved = true
 	if l.history != nil {
 		l.history.buffer(obs, decision.SaveNow)
@@ -94,9 +104,10 @@ func (p *pass) load(ctx context.Context) {
 	l.loaded, l.writable, l.outage = true, true, finding{}
 	blank := func() *optimizer.State { return &optimizer.State{} }
 	if err != nil || !sameTarget(stored.TargetRef, p.ref) {
-		l.state, l.history = blank(), &history{blank: blank}
+		l.state, l.history, l.ledger = blank(), &history{blank: blank}, &ledger.Ledger{}
 		return
 	}
+	p.loadAccount(stored.Account)
 	switch l.state, err = optimizer.Restore(stored.State); {
 	case errors.Is(err, optimizer.ErrNewerCheckpoint):
 		l.writable = false
@@ -109,6 +120,25 @@ func (p *pass) load(ctx context.Context) {
 		return
 	}
 	l.history = &history{blank: carefulState}
+}
+
+// loadAccount starts a damaged account afresh. Scaling does not depend on it, so it raises no condition.
+func (p *pass) loadAccount(stored []byte) {
+	l := p.learner
+	var err error
+	if l.ledger, err = ledger.Load(stored); errors.Is(err, ledger.ErrNewer) {
+		l.ledger, l.newerAccount = nil, stored
+	}
+	if err != nil {
+		p.log.Error(err, "The report will not have this policy's earlier totals")
+	}
+}
+
+func (l *learner) packAccount(state string) ([]byte, error) {
+	if l.ledger == nil {
+		return l.newerAccount, nil
+	}
+	return l.ledger.Save(base64.StdEncoding.DecodedLen(max(0, checkpointRoom-len(state))))
 }
 
 func (p *pass) saveIfDue(ctx context.Context) {
@@ -134,6 +164,10 @@ func (l *learner) save(ctx context.Context, c client.Client) error {
 	}
 	checkpoint := l.checkpoint
 	checkpoint.State = l.state.Save()
+	var err error
+	if checkpoint.Account, err = l.packAccount(checkpoint.State); err != nil {
+		return fmt.Errorf("pack the account of %s: %w", client.ObjectKeyFromObject(&checkpoint), err)
+	}
 	body, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&checkpoint)
 	if err == nil {
 		err = c.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: body}), client.ForceOwnership)

@@ -64,6 +64,8 @@ type Options struct {
 	Logger logr.Logger
 	// Namespace is the controller's own, where it looks for the stop switch.
 	Namespace string
+	// RecordingSize is the bytes of recent Observations to keep, over all policies. Negative keeps none.
+	RecordingSize int64
 
 	// watchOnly confines the controller to one namespace.
 	watchOnly string
@@ -107,6 +109,7 @@ func Run(ctx context.Context, api *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	defer r.live.close()
 	options.Logger.Info("Starting", "cluster", api.Host, "interval", options.Interval)
 	err = mgr.Start(ctx)
 	cancel()

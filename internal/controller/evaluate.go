@@ -98,7 +98,8 @@ func (p *pass) startReading() {
 	p.due = p.started.Add(p.Interval)
 	read := &reading{generation: p.policy.Generation, of: outlineOf(p.target), done: make(chan struct{})}
 	p.reading = read
-	ctx, now, policy, target := p.ctx, p.now, p.policy.DeepCopy(), *p.target
+	// A recording cannot hold the monotonic clock, so no Decision may depend on it.
+	ctx, now, policy, target := p.ctx, p.now.Round(0), p.policy.DeepCopy(), *p.target
 	r := p.reconciler
 	r.background.Go(func() {
 		read.observation, read.problems = r.signals.Read(ctx, now, policy, &target)

@@ -1,9 +1,80 @@
 package controller
 
-import "sigs.k8s.io/controller-runtime/pkg/manager"
+import (
+	"cmp"
+	"errors"
+	"fmt"
 
-type liveServer struct{}
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-func (r *reconciler) setUpLive(manager.Manager) error { return nil }
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/ledger"
+	"github.com/trimtab-autoscaler/trimtab/internal/live"
+	"github.com/trimtab-autoscaler/trimtab/internal/recording"
+)
 
-func (p *pass) publish() {}
+// +kubebuilder:rbac:groups=autoscaling.trimtab.dev,resources=scalinginquiries,verbs=watch;delete
+// +kubebuilder:rbac:groups=autoscaling.trimtab.dev,resources=scalinginquiries/status,verbs=update
+
+// DefaultRecordingSize is in bytes of a temporary file.
+const DefaultRecordingSize = 1 << 30
+
+// liveServer answers `trimtab explain` and `trimtab report`.
+type liveServer struct {
+	// ring is nil if nothing is recorded.
+	ring *recording.Ring
+}
+
+func (r *reconciler) setUpLive(mgr manager.Manager) error {
+	c, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	r.live = &liveServer{}
+	if r.RecordingSize >= 0 {
+		if r.live.ring, err = recording.NewRing(cmp.Or(r.RecordingSize, DefaultRecordingSize)); err != nil {
+			r.Logger.Error(err, "Recording only the little that fits in memory; set TMPDIR to a writable folder")
+		}
+	}
+	return mgr.Add(&live.Server{Client: c, Logger: r.Logger, Only: r.watchOnly, Answer: r.answer})
+}
+
+func (s *liveServer) close() {
+	if s.ring != nil {
+		_ = s.ring.Close() // Nothing in it is meant to last.
+	}
+}
+
+func (r *reconciler) answer(question live.Question) *live.Answer {
+	var covered []*witness
+	for _, s := range r.sessions.list() {
+		if w := s.witness.Load(); w != nil && question.Covers(w.key, w.uid) {
+			covered = append(covered, w)
+		}
+	}
+	answer := &live.Answer{Time: r.Clock.Now()}
+	var err error
+	switch topic := question.Topic(); {
+	case topic == v1alpha1.TopicTotals, topic == v1alpha1.TopicHistory:
+		answer.Ledgers = map[types.UID]*ledger.Ledger{}
+		for _, w := range covered {
+			if account := w.account(topic == v1alpha1.TopicHistory); account != nil {
+				answer.Ledgers[w.uid] = account
+			}
+		}
+	case topic != v1alpha1.TopicExplanation && topic != v1alpha1.TopicRecording:
+		err = fmt.Errorf("the controller does not know the topic %q; upgrade it to this command's release", topic)
+	case len(covered) != 1:
+		err = errors.New("the controller has made no decision for this policy since it started")
+	case topic == v1alpha1.TopicExplanation:
+		answer.Figures = covered[0].figures()
+	default:
+		err = covered[0].playBack(question.Segment(), answer)
+	}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	return answer
+}

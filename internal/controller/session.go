@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -39,6 +40,9 @@ type session struct {
 	held *v1alpha1.TargetRef
 	// failingSince is when a hand-back that something waits on first failed.
 	failingSince time.Time
+
+	// witness is the learner's once it has a Decision. It is read without mu.
+	witness atomic.Pointer[witness]
 
 	pacing
 	targetMemory
@@ -128,6 +132,7 @@ func (p *pass) retarget() {
 		p.learner.stopHistory()
 	}
 	p.targetMemory = targetMemory{ref: p.policy.Spec.TargetRef}
+	p.witness.Store(nil)
 	p.status.Recommendation, p.status.TakenFields = nil, nil
 }
 

@@ -122,7 +122,7 @@ func (c *Comparison) charts(w window, other entry) []*chart.Chart {
 		source = &c.History.Actual
 	}
 	load := c.chart(w, "Load", c.loadUnit(), []plotted{{source, chart.Series{Role: chart.Context}}}, func(m *sim.Minute) float64 { return m.Load })
-	cost := c.chart(w, "Cost", strings.TrimSpace(c.currency()+" an hour"), all, func(m *sim.Minute) float64 { return m.CostPerHour })
+	cost := c.chart(w, "Cost", strings.TrimSpace(Currency(c.Case.Nodes.Price)+" an hour"), all, func(m *sim.Minute) float64 { return m.CostPerHour })
 	cost.Mean = true
 	replicas := c.chart(w, "Replicas", "pods", all, func(m *sim.Minute) float64 {
 		if math.IsNaN(m.CostPerHour) {

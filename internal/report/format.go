@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -19,22 +18,27 @@ func grouped(format string, args ...any) string {
 	return message.NewPrinter(language.English).Sprintf(format, args...)
 }
 
-// currency is known only for the default prices; a configuration may use any.
-func (c *Comparison) currency() string {
-	if c.Case.Nodes.Price == optimizer.DefaultPrice() {
+func (c *Comparison) money(amount float64) string { return Money(Currency(c.Case.Nodes.Price), amount) }
+
+// Money gives an amount after its currency's symbol, which may be empty.
+func Money(symbol string, amount float64) string {
+	switch {
+	case amount < 0:
+		return "-" + Money(symbol, -amount)
+	case amount >= 100:
+		return grouped("%s%.0f", symbol, amount)
+	case amount > 0 && amount < 0.1:
+		return symbol + strconv.FormatFloat(amount, 'f', 3, 64)
+	}
+	return grouped("%s%.2f", symbol, amount)
+}
+
+// Currency gives the symbol for the default prices alone; a configuration may use any currency.
+func Currency(price optimizer.Price) string {
+	if standard := optimizer.DefaultPrice(); price.CPUHour == standard.CPUHour && price.GiBHour == standard.GiBHour {
 		return "$"
 	}
 	return ""
-}
-
-func (c *Comparison) money(amount float64) string {
-	switch {
-	case amount >= 100:
-		return grouped("%s%.0f", c.currency(), amount)
-	case amount > 0 && amount < 0.1:
-		return c.currency() + strconv.FormatFloat(amount, 'f', 3, 64)
-	}
-	return grouped("%s%.2f", c.currency(), amount)
 }
 
 // Number gives about three significant digits.
@@ -69,14 +73,14 @@ func Duration(d time.Duration) string {
 	return Number(d.Hours()/24) + " days"
 }
 
-// compliance rounds down, so that a miss never prints as the target.
-func compliance(share float64) string {
+// Compliance rounds down, so that a miss never prints as the target.
+func Compliance(share float64) string {
 	return fmt.Sprintf("%.2f%%", math.Floor(share*1e4+1e-6)/100)
 }
 
-func wholePercent(share float64) string { return grouped("%.0f%%", share*100) }
+func WholePercent(share float64) string { return grouped("%.0f%%", share*100) }
 
-func count(n int, noun string) string {
+func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
@@ -104,20 +108,10 @@ func relativeCost(cost, other float64) string {
 	case other == 0:
 		return "more than"
 	case change < 0:
-		return wholePercent(-change) + " less than"
+		return WholePercent(-change) + " less than"
 	default:
-		return wholePercent(change) + " more than"
+		return WholePercent(change) + " more than"
 	}
-}
-
-// printable keeps a file's or a server's text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 // objective words the SLO: "p95 latency under 200 ms in 99% of minutes".

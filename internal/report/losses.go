@@ -118,13 +118,13 @@ func (c *Comparison) lossLists() []lossList {
 	missed := lossList{Summary: "Trimtab missed the target in no minute."}
 	if l.MissedPeriods > 0 {
 		allowed := int(c.Trimtab.Hours*60*(1-c.Case.SLO.Compliance) + 1e-6)
-		missed.Summary = grouped("Trimtab missed the target in %s, in %s. The SLO allows %d.", count(c.Trimtab.BrokenMinutes, "minute"), count(l.MissedPeriods, "period"), allowed)
+		missed.Summary = grouped("Trimtab missed the target in %s, in %s. The SLO allows %d.", Count(c.Trimtab.BrokenMinutes, "minute"), Count(l.MissedPeriods, "period"), allowed)
 	}
 	if c.Trimtab.OOMKills > 0 {
-		missed.Summary += fmt.Sprintf(" Its pods had %s.", count(c.Trimtab.OOMKills, "OOM kill"))
+		missed.Summary += fmt.Sprintf(" Its pods had %s.", Count(c.Trimtab.OOMKills, "OOM kill"))
 	}
 	for _, m := range l.Misses {
-		what := fmt.Sprintf("%s missed, at worst %s", count(m.Minutes, "minute"), Duration(hours(m.WorstSeconds/3600)))
+		what := fmt.Sprintf("%s missed, at worst %s", Count(m.Minutes, "minute"), Duration(hours(m.WorstSeconds/3600)))
 		if c.History == nil || c.History.HasSLO {
 			what += fmt.Sprintf("; %s missed %d", rival, m.RivalMinutes)
 		}
@@ -132,7 +132,7 @@ func (c *Comparison) lossLists() []lossList {
 	}
 	dearer := lossList{Summary: fmt.Sprintf("Trimtab cost more than %s in no hour.", rival)}
 	if l.DearerHours > 0 {
-		dearer.Summary = grouped("Trimtab cost more than %s in %d of %s, by %s in all.", rival, l.DearerHours, count(c.scoredHours(), "hour"), c.money(l.ExtraCost))
+		dearer.Summary = grouped("Trimtab cost more than %s in %d of %s, by %s in all.", rival, l.DearerHours, Count(c.scoredHours(), "hour"), c.money(l.ExtraCost))
 	}
 	for _, o := range l.Overspends {
 		dearer.Items = append(dearer.Items, lossItem{moment(o.From), fmt.Sprintf("for %s, %s against %s", Duration(o.To.Sub(o.From)), c.money(o.Cost), c.money(o.RivalCost))})

@@ -24,12 +24,23 @@ var (
 	pageTemplate = template.Must(template.New("page").Parse(pageMarkup))
 )
 
+// Assets are what every page holds. ScriptHash lets its security policy allow that script alone.
+type Assets struct {
+	Style      template.CSS
+	Script     template.JS
+	ScriptHash string
+}
+
+func PageAssets() Assets {
+	hash := sha256.Sum256([]byte(chart.Script()))
+	style := chart.Style() + template.CSS(pageStyle) //nolint:gosec // Embedded at build time.
+	return Assets{style, chart.Script(), base64.StdEncoding.EncodeToString(hash[:])}
+}
+
 type page struct {
 	*Comparison
 	Kind, Headline, Detail, Scope, Dates string
-	Style                                template.CSS
-	Script                               template.JS
-	ScriptHash                           string
+	Assets
 
 	Tiles       []tile
 	Rows        []pageRow
@@ -68,13 +79,11 @@ type reasonCount struct {
 
 // WriteHTML writes the comparison as one page that needs no network.
 func (c *Comparison) WriteHTML(w io.Writer) error {
-	hash := sha256.Sum256([]byte(chart.Script()))
 	p := page{
 		Comparison: c, Kind: c.kind(), Scope: c.scope(),
 		Dates:  c.start().UTC().Format("2 Jan 2006 15:04") + " to " + c.end().UTC().Format("2 Jan 2006 15:04 MST"),
-		Style:  chart.Style() + template.CSS(pageStyle), //nolint:gosec // Embedded at build time.
-		Script: chart.Script(), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-		Tiles: c.tiles(), Rows: c.pageRows(), Losses: c.lossLists(), Reasons: c.reasons(),
+		Assets: PageAssets(),
+		Tiles:  c.tiles(), Rows: c.pageRows(), Losses: c.lossLists(), Reasons: c.reasons(),
 	}
 	p.Headline, p.Detail = c.headline()
 	for _, window := range c.windows() {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/terminal"
 )
 
 const (
@@ -29,12 +31,12 @@ type Progress struct {
 
 // StartProgress starts showing progress on out, until Stop.
 func StartProgress(out io.Writer) *Progress {
-	_, terminal := terminalWidth(out)
+	_, redraws := terminal.Width(out)
 	every := logEvery
-	if terminal = terminal && os.Getenv("TERM") != "dumb"; terminal {
+	if redraws = redraws && os.Getenv("TERM") != "dumb"; redraws {
 		every = redrawEvery
 	}
-	p := &Progress{out: out, terminal: terminal, task: "Starting"}
+	p := &Progress{out: out, terminal: redraws, task: "Starting"}
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	p.stop = sync.OnceFunc(func() {
 		close(stopping)
@@ -49,7 +51,7 @@ func StartProgress(out io.Writer) *Progress {
 			case <-ticker.C:
 				p.draw(time.Since(started))
 			case <-stopping:
-				if terminal {
+				if redraws {
 					_, _ = io.WriteString(out, "\r\x1b[K")
 				}
 				return
@@ -71,7 +73,7 @@ func (p *Progress) Stop() { p.stop() }
 
 func (p *Progress) draw(elapsed time.Duration) {
 	p.mu.Lock()
-	task, share := printable(p.task), min(float64(p.done)/float64(max(p.total, 1)), 1)
+	task, share := terminal.Printable(p.task), min(float64(p.done)/float64(max(p.total, 1)), 1)
 	p.mu.Unlock()
 	if !p.terminal {
 		_, _ = fmt.Fprintf(p.out, "%s: %.0f%% after %s\n", task, share*100, elapsed.Round(time.Second))

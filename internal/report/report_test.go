@@ -90,7 +90,7 @@ func TestHeadlineIsHonest(t *testing.T) {
 }
 
 func TestAMissNeverPrintsAsTheTarget(t *testing.T) {
-	if miss, hit := compliance(0.98999), compliance(0.99); miss != "98.99%" || hit != "99.00%" {
+	if miss, hit := Compliance(0.98999), Compliance(0.99); miss != "98.99%" || hit != "99.00%" {
 		t.Errorf("got %s and %s", miss, hit)
 	}
 }

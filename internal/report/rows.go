@@ -26,7 +26,7 @@ func (c *Comparison) row(e entry) row {
 		r.Relative = fmt.Sprintf("%+d%%", int(math.Round((e.Cost/c.Trimtab.Cost-1)*100)))
 	}
 	if e.Judged {
-		r.SLO, r.Compliance = "missed", compliance(e.Compliance)
+		r.SLO, r.Compliance = "missed", Compliance(e.Compliance)
 		if e.KeptSLO {
 			r.SLO = "kept"
 		}

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/term"
+	"github.com/trimtab-autoscaler/trimtab/internal/terminal"
 )
 
 const (
@@ -24,20 +23,10 @@ type screen struct {
 	width int
 }
 
-// terminalWidth is false for a file or a pipe.
-func terminalWidth(w io.Writer) (int, bool) {
-	file, isFile := w.(*os.File)
-	if !isFile {
-		return 0, false
-	}
-	width, _, err := term.GetSize(int(file.Fd()))
-	return width, err == nil && width > 0
-}
-
 // WriteText prints the comparison for a terminal.
 func (c *Comparison) WriteText(w io.Writer) error {
 	out := screen{width: math.MaxInt}
-	if width, isTerminal := terminalWidth(w); isTerminal {
+	if width, isTerminal := terminal.Width(w); isTerminal {
 		out.width = width
 	}
 	headline, detail := c.headline()
@@ -109,7 +98,7 @@ func (c *Comparison) writeTable(out *screen) {
 func (out *screen) paragraphs(indent string, texts ...string) {
 	for _, text := range texts {
 		line := indent
-		for word := range strings.FieldsSeq(printable(text)) {
+		for word := range strings.FieldsSeq(terminal.Printable(text)) {
 			if line != indent && utf8.RuneCountInString(line+word) > min(out.width, textWidth) {
 				out.WriteString(strings.TrimRight(line, " ") + "\n")
 				line = indent

@@ -51,7 +51,7 @@ func (c *Comparison) headline() (headline, detail string) {
 	cost := relativeCost(own.Cost, rival.Cost)
 	detail = fmt.Sprintf("The cheapest peer that kept the SLO is %s.", strings.Replace(spoken(rival), "(tuned)", "(tuned in hindsight)", 1))
 	if !rival.KeptSLO {
-		detail = fmt.Sprintf("No peer kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", spoken(rival), compliance(rival.Compliance), cost)
+		detail = fmt.Sprintf("No peer kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", spoken(rival), Compliance(rival.Compliance), cost)
 	}
 	switch c.verdict() {
 	case MissedSLO:
@@ -76,14 +76,14 @@ func (c *Comparison) headline() (headline, detail string) {
 }
 
 func (c *Comparison) shortfall() string {
-	return fmt.Sprintf("%s of minutes within the target, not %.6g%%", compliance(c.Trimtab.Compliance), c.Case.SLO.Compliance*100)
+	return fmt.Sprintf("%s of minutes within the target, not %.6g%%", Compliance(c.Trimtab.Compliance), c.Case.SLO.Compliance*100)
 }
 
 func outcome(r *sim.Result) string {
 	if r.KeptSLO {
 		return "kept the SLO"
 	}
-	return fmt.Sprintf("missed the SLO (%s of minutes)", compliance(r.Compliance))
+	return fmt.Sprintf("missed the SLO (%s of minutes)", Compliance(r.Compliance))
 }
 
 func (c *Comparison) backtestHeadline() (headline, detail string) {
@@ -119,10 +119,10 @@ func (c *Comparison) checkSentences() []string {
 	check := c.History.Check
 	var sentences, errs []string
 	if check.LatencyError != nil {
-		errs = append(errs, wholePercent(*check.LatencyError)+" on "+c.delayName())
+		errs = append(errs, WholePercent(*check.LatencyError)+" on "+c.delayName())
 	}
 	if check.CPUError != nil {
-		errs = append(errs, wholePercent(*check.CPUError)+" on CPU use")
+		errs = append(errs, WholePercent(*check.CPUError)+" on CPU use")
 	}
 	if errs != nil {
 		sentences = append(sentences, "Run at the workload's real replicas and sizes, the model is typically off by "+strings.Join(errs, " and ")+".")

@@ -17,7 +17,7 @@ func Width(w io.Writer) (int, bool) {
 		return 0, false
 	}
 	width, _, err := term.GetSize(int(file.Fd()))
-	return width, err == nil
+	return width, err == nil && width > 0
 }
 
 // Palette colours text. The zero value leaves it plain.
@@ -25,8 +25,8 @@ type Palette struct{ on bool }
 
 // PaletteFor colours only a terminal, and not where NO_COLOR is set or TERM is dumb.
 func PaletteFor(w io.Writer) Palette {
-	_, terminal := Width(w)
-	return Palette{terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	file, isFile := w.(*os.File)
+	return Palette{isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 func (p Palette) Bold(text string) string   { return p.paint("1", text) }

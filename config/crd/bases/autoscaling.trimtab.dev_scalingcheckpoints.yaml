@@ -23,6 +23,11 @@ spec:
           ScalingCheckpoint stores what Trimtab has learned about the target of the ScalingPolicy with the
           same name, which owns it. Only the controller writes it.
         properties:
+          account:
+            description: The running account of cost and SLO that `trimtab report`
+              shows, as gzipped JSON with its own version.
+            format: byte
+            type: string
           apiVersion:
             description: |-
               APIVersion defines the versioned schema of this representation of an object.

@@ -1,0 +1,257 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/journal"
+	"github.com/trimtab-autoscaler/trimtab/internal/ledger"
+	"github.com/trimtab-autoscaler/trimtab/internal/report"
+	"github.com/trimtab-autoscaler/trimtab/internal/terminal"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+const indent = "  "
+
+// WriteText writes the Explanation for a person.
+func (e *Explanation) WriteText(w io.Writer) error {
+	page := terminal.NewPage(w)
+	page.Styled(page.Bold, "", fmt.Sprintf("%s/%s: %s, mode %s", e.Namespace, e.Name, e.Target, e.Mode))
+	if !e.Live {
+		page.Styled(page.Yellow, "", "Not live: "+e.Fallback+".")
+		page.Styled(page.Yellow, "", "This is what the status, the checkpoint and the events hold, as far as you may read them.")
+	}
+	e.writeDecision(page)
+	writeCauses(page, "Why it holds", e.Holding)
+	writeCauses(page, "What bound the choice", e.BoundBy)
+	e.writeSignals(page)
+	e.writeShapes(page)
+	e.writeRecent(page)
+	e.writeConditions(page)
+	if !e.RecordedSince.IsZero() && len(e.Recording) == 0 {
+		page.Blank()
+		page.Styled(page.Faint, "", fmt.Sprintf("The last %s can be replayed: add --record FOLDER.", e.age(e.RecordedSince)))
+	}
+	return page.Flush()
+}
+
+func (e *Explanation) age(t time.Time) string { return duration.HumanDuration(max(0, e.Time.Sub(t))) }
+
+func (e *Explanation) shape(role Role) *Shape {
+	if i := slices.IndexFunc(e.Shapes, func(s Shape) bool { return s.Role == role }); i >= 0 {
+		return &e.Shapes[i]
+	}
+	return nil
+}
+
+func (e *Explanation) writeDecision(page *terminal.Page) {
+	d := e.Decision
+	if d == nil {
+		page.Heading("No decision has been made yet")
+		return
+	}
+	text := func(role Role) string { return outlineText(outlineOf(&e.shape(role).Shape)) }
+	switch {
+	case !e.Live:
+		page.Heading(fmt.Sprintf("Recommendation, last changed %s ago", e.age(d.Time)))
+		page.Paragraph(indent, fmt.Sprintf("%s (%s)", text(RoleGoal), d.Reason))
+	case d.Outcome == journal.Held:
+		page.Heading(fmt.Sprintf("Decision, %s ago", e.age(d.Time)))
+		page.Paragraph(indent, fmt.Sprintf("Hold at %s (%s)", text(RoleCurrent), d.Reason))
+	default:
+		page.Heading(fmt.Sprintf("Decision, %s ago", e.age(d.Time)))
+		page.Paragraph(indent, fmt.Sprintf("Go from %s to %s (%s): %s", text(RoleCurrent), text(RoleStep), d.Reason, outcomeText(d.Outcome)))
+	}
+	if d.SLO != "" && d.Compliance != nil {
+		style := map[optimizer.SLOState]func(string) string{optimizer.SLOMet: page.Green, optimizer.SLOBudgetSpent: page.Yellow}[d.SLO]
+		if style == nil {
+			style = page.Red
+		}
+		page.Styled(style, indent, fmt.Sprintf("SLO %s: kept in %s of recent minutes", d.SLO, report.Compliance(*d.Compliance)))
+	}
+	if e.Outdated {
+		page.Styled(page.Yellow, indent, "The policy has been edited since.")
+	}
+}
+
+func outcomeText(outcome journal.Outcome) string {
+	if outcome == journal.NotApplied {
+		return "not applied"
+	}
+	return strings.ToLower(string(outcome))
+}
+
+// outlineText gives "4 × 500m/256Mi", with a dash for a request that is not set.
+func outlineText(o journal.Outline) string {
+	cpu, memory := "-", "-"
+	if o.Pod.CPU > 0 {
+		cpu = fmt.Sprintf("%.0fm", o.Pod.CPU*1000)
+	}
+	if o.Pod.Memory > 0 {
+		memory = fmt.Sprintf("%.0fMi", math.Ceil(float64(o.Pod.Memory)/(1<<20)))
+	}
+	return fmt.Sprintf("%d × %s/%s", o.Replicas, cpu, memory)
+}
+
+func writeCauses(page *terminal.Page, heading string, causes []Cause) {
+	if len(causes) > 0 {
+		page.Heading(heading)
+	}
+	for _, c := range causes {
+		for line := range strings.Lines(cmp.Or(string(c.Reason), c.Field) + ": " + c.Message) {
+			page.Paragraph(indent+"- ", line)
+		}
+	}
+}
+
+func (e *Explanation) writeSignals(page *terminal.Page) {
+	if len(e.Signals) == 0 {
+		return
+	}
+	var rows []terminal.Row
+	for _, s := range e.Signals {
+		value, age, note := "unknown", "-", ""
+		if s.Value != nil {
+			age = e.age(s.Time)
+		}
+		row := terminal.Row{Style: page.Yellow}
+		switch {
+		case s.Known && s.Value != nil:
+			value, note, row.Style = valueText(*s.Value, s.Unit), signalNote(&s.Signal), nil
+		case s.Value != nil:
+			note = "last known as " + valueText(*s.Value, s.Unit)
+		default:
+			note = "never read"
+		}
+		row.Cells = []string{s.Name, value, age, note}
+		rows = append(rows, row)
+	}
+	page.Heading("Signals")
+	page.Table(indent, []string{"NAME", "VALUE", "AGE", "NOTE"}, rows)
+}
+
+func signalNote(s *journal.Signal) string {
+	switch {
+	case s.Sampled < s.Pods:
+		return fmt.Sprintf("sum of %d of %s", s.Sampled, report.Count(s.Pods, "pod"))
+	case s.Pods > 0:
+		return "sum of " + report.Count(s.Pods, "pod")
+	case s.Target > 0 && s.PerReplica:
+		return "target " + valueText(s.Target, s.Unit) + " a replica"
+	case s.Target > 0:
+		return "target " + valueText(s.Target, s.Unit)
+	}
+	return ""
+}
+
+func valueText(value float64, unit journal.Unit) string {
+	switch unit {
+	case journal.Bytes:
+		return report.Bytes(value)
+	case journal.Seconds:
+		return report.Duration(time.Duration(value * float64(time.Second)))
+	case journal.PerSecond:
+		return report.Number(value) + "/s"
+	default:
+		return strings.TrimSpace(report.Number(value) + " " + string(unit))
+	}
+}
+
+func (e *Explanation) writeShapes(page *terminal.Page) {
+	goal := e.shape(RoleGoal)
+	if goal == nil {
+		return
+	}
+	symbol := ""
+	if e.Price != nil {
+		symbol = report.Currency(*e.Price)
+	}
+	var rows []terminal.Row
+	for _, s := range e.Shapes {
+		risk := "-"
+		if s.RiskPerHour != nil {
+			risk = report.Money(symbol, math.Round(*s.RiskPerHour*ledger.HoursAMonth*100)/100)
+		}
+		role := strings.Replace(strings.ToLower(string(s.Role)), "nextbest", "next best", 1)
+		rows = append(rows, terminal.Row{Cells: []string{
+			role, outlineText(outlineOf(&s.Shape)), report.Money(symbol, s.CostPerHour*ledger.HoursAMonth), risk, againstGoal(&s, goal),
+		}})
+	}
+	page.Heading("Shapes")
+	page.Table(indent, []string{"ROLE", "SHAPE", "COST/MONTH", "RISK/MONTH", "AGAINST THE GOAL"}, rows)
+	if e.Price != nil {
+		page.Styled(page.Faint, indent, fmt.Sprintf("At %s%s a core and %s%s a GiB an hour. Risk is the price put on the chance of missing the SLO.",
+			symbol, report.Number(e.Price.CPUHour), symbol, report.Number(e.Price.GiBHour)))
+	}
+}
+
+func againstGoal(s, goal *Shape) string {
+	if s.Role == RoleGoal || goal.CostPerHour == 0 {
+		return ""
+	}
+	text := "the same cost"
+	if change := s.CostPerHour/goal.CostPerHour - 1; change >= 0.005 {
+		text = report.WholePercent(change) + " dearer"
+	} else if change <= -0.005 {
+		text = report.WholePercent(-change) + " cheaper"
+	}
+	switch {
+	case s.Role != RoleNextBest || s.RiskPerHour == nil || goal.RiskPerHour == nil:
+	case s.total() < goal.total():
+		text += "; better, but not yet worth a change"
+	case s.CostPerHour < goal.CostPerHour:
+		text += "; too risky"
+	}
+	return text
+}
+
+func (e *Explanation) writeRecent(page *terminal.Page) {
+	if len(e.Recent) == 0 {
+		return
+	}
+	if !e.Live {
+		page.Heading("Recent events")
+		for _, entry := range e.Recent {
+			page.Paragraph(fmt.Sprintf("%s%-7s", indent, e.age(entry.From)), string(entry.Reason)+": "+entry.Message)
+		}
+		return
+	}
+	var rows []terminal.Row
+	for _, entry := range e.Recent {
+		if entry.Before == nil || entry.After == nil {
+			continue
+		}
+		shape := outlineText(*entry.Before)
+		if entry.Outcome != journal.Held {
+			shape += " → " + outlineText(*entry.After)
+		}
+		rows = append(rows, terminal.Row{Cells: []string{
+			entry.From.UTC().Format("Jan 2 15:04:05"), e.age(entry.From), fmt.Sprint(entry.Count), string(entry.Reason), outcomeText(entry.Outcome), shape,
+		}})
+	}
+	page.Heading("Recent decisions")
+	page.Table(indent, []string{"FROM (UTC)", "AGE", "TIMES", "REASON", "OUTCOME", "SHAPE"}, rows)
+}
+
+// routine are the reasons that call for nothing, or that the decision's own lines cover.
+var routine = []v1alpha1.Reason{v1alpha1.ReasonApplying, v1alpha1.ReasonSignalsRead, v1alpha1.ReasonSLOMet}
+
+func (e *Explanation) writeConditions(page *terminal.Page) {
+	var rest []Cause
+	for _, c := range e.Conditions {
+		cause := causeOf(&c)
+		shown := slices.ContainsFunc(slices.Concat(e.Holding, e.BoundBy), func(other Cause) bool { return other.Reason == cause.Reason })
+		if !shown && !slices.Contains(routine, cause.Reason) {
+			rest = append(rest, Cause{Field: fmt.Sprintf("%s=%s (%s)", c.Type, c.Status, c.Reason), Message: c.Message})
+		}
+	}
+	writeCauses(page, "Other conditions", rest)
+}
