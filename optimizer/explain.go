@@ -119,7 +119,8 @@ func (p *pass) steadyGoal(target shape, changed bool) Shape {
 // wouldStay reports whether an earlier goal, had it been applied, would still carry the load.
 func (p *pass) wouldStay(goal *Shape) bool {
 	d := &p.demand
-	return p.mainCores(goal.Containers) >= d.leastCores && float64(goal.Replicas)*p.podLoad(goal.Containers) >= max(d.tolerable, d.later)
+	return p.mainCores(goal.Containers) >= d.leastCores && float64(goal.Replicas)*p.podLoad(goal.Containers) >= max(d.tolerable, d.later) &&
+		p.meetsTargets(goal.Replicas, goal.Containers)
 }
 
 // stillValid reports whether an earlier goal still suits the workload's containers and the policy's bounds.

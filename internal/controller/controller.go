@@ -175,6 +175,7 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (r
 	if r.signals, err = signals.NewReader(mgr.GetClient(), mgr.GetConfig(), options.Config); err != nil {
 		return nil, err
 	}
+	r.signals.OnNews(r.wake)
 	if err := errors.Join(r.setUpDoctor(mgr), r.setUpGit(mgr), r.setUpLive(mgr)); err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (p *pass) evaluate(ctx context.Context) {
 	switch {
 	case p.latest != nil && p.latest.generation != p.policy.Generation:
 		p.due = time.Time{}
-	case p.latest == nil || !p.seen.matches(p.target):
+	case p.latest == nil || !p.seen.matches(p.target) || p.signals.HasNews(client.ObjectKeyFromObject(p.policy)):
 		p.dueBy(p.started.Add(leastGap))
 	default:
 		p.seen = outlineOf(p.target)
