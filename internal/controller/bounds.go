@@ -31,10 +31,10 @@ func (p *pass) unmetBounds() finding {
 	}
 	for _, c := range decision.Goal.Containers {
 		entry := entryFor(spec, c.Name)
-		if outside(c.Request, corev1.ResourceCPU, entry.CPU) {
+		if controls(entry, corev1.ResourceCPU) && outside(c.Request, corev1.ResourceCPU, entry.CPU) {
 			return p.unreachable(c.Name, corev1.ResourceCPU)
 		}
-		if outside(c.Request, corev1.ResourceMemory, entry.Memory) {
+		if controls(entry, corev1.ResourceMemory) && outside(c.Request, corev1.ResourceMemory, entry.Memory) {
 			return p.unreachable(c.Name, corev1.ResourceMemory)
 		}
 	}
@@ -50,6 +50,11 @@ func entryFor(spec *v1alpha1.ScalingPolicySpec, container string) v1alpha1.Conta
 	return v1alpha1.ContainerPolicy{}
 }
 
+// controls is false for a resource that the entry leaves alone, whatever its bounds say.
+func controls(entry v1alpha1.ContainerPolicy, name corev1.ResourceName) bool {
+	return entry.Mode != v1alpha1.ContainerOff && (len(entry.ControlledResources) == 0 || slices.Contains(entry.ControlledResources, name))
+}
+
 func outside(requests optimizer.Resources, name corev1.ResourceName, bounds *v1alpha1.ResourceBounds) bool {
 	request := workload.Quantities(requests)[name]
 	return bounds != nil && (bounds.Min != nil && request.Cmp(*bounds.Min) < 0 || bounds.Max != nil && request.Cmp(*bounds.Max) > 0)
@@ -60,6 +65,8 @@ func (p *pass) unreachable(container string, name corev1.ResourceName) finding {
 	switch mode := p.policy.Spec.Resize; {
 	case mode == v1alpha1.ResizeNever, mode == v1alpha1.ResizeInPlace && !p.latest.observation.InPlace:
 		cause = fmt.Sprintf("With spec.resize %s these pods cannot be resized. Set it to Auto, or change the manifest.", mode)
+	case entryFor(&p.policy.Spec, container).ControlledValues == v1alpha1.RequestsOnly:
+		cause = "With RequestsOnly its limit stays, and the request cannot pass it. Change the limit, controlledValues or the bounds."
 	case !p.target.HasTemplate() && (mode == v1alpha1.ResizeRollout || !p.latest.observation.InPlace):
 		cause = "Its size is in no field that Trimtab may write. Declare the kind's paths in the controller's configuration."
 	}

@@ -24,6 +24,8 @@ type reader struct {
 	// lines holds the line of each field that is set, by a path such as spec.containers[0].cpu.
 	lines              map[string]int
 	problems, warnings []string
+	// clusterOnly holds what the API server would refuse, but is no fault in a file.
+	clusterOnly []string
 }
 
 // at places a message at the field, or for an absent field at the nearest one around it.
@@ -35,8 +37,22 @@ func (r *reader) at(path, message string) string {
 	return fmt.Sprintf("%s:%d: %s: %s", r.file, r.lines[around], path, message)
 }
 
-func (r *reader) refuse(path, message string) { r.problems = append(r.problems, r.at(path, message)) }
-func (r *reader) warn(path, message string)   { r.warnings = append(r.warnings, r.at(path, message)) }
+// refuse only warns of a fault in credentials or the repository, which no command that reads files uses.
+func (r *reader) refuse(path, message string) {
+	if strings.HasPrefix(path, "spec.gitops") || strings.HasPrefix(path, "spec.signals.authentications") {
+		r.warn(path, message)
+	} else {
+		r.problems = append(r.problems, r.at(path, message))
+	}
+}
+
+func (r *reader) warn(path, message string) { r.warnings = append(r.warnings, r.at(path, message)) }
+
+func (r *reader) inCluster(ok bool, path, advice string) {
+	if !ok {
+		r.clusterOnly = append(r.clusterOnly, r.at(path, advice))
+	}
+}
 
 func (r *reader) err() error {
 	lines := r.problems
@@ -46,16 +62,10 @@ func (r *reader) err() error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-// unread lists the fields that are accepted but not read, and whether the field would bear on decisions.
-var unread = map[string]bool{
-	"apiVersion": false, "kind": false, "metadata": false, "status": false,
+// unread lists the fields that are accepted but not read.
+var unread = []string{"apiVersion", "kind", "metadata", "status"}
 
-	"spec.behavior":                true,
-	"spec.signals.metrics":         true,
-	"spec.signals.triggers":        true,
-	"spec.signals.authentications": false,
-	"spec.gitops":                  false,
-}
+func within(path, field string) string { return strings.TrimPrefix(path+"."+field, ".") }
 
 func (r *reader) decodePolicy(o manifest.Object) *v1alpha1.ScalingPolicy {
 	var document struct {
@@ -94,6 +104,14 @@ func (r *reader) decode(node *yaml.Node, into reflect.Value, path string) {
 		} else {
 			*value = intstr.FromString(r.fraction(node, path))
 		}
+	case *map[string]string:
+		*value = r.decodeSettings(node, path)
+	case *bool:
+		r.check(node.ShortTag() == "!!bool" && node.Decode(value) == nil, path, "write true or false, without quotes")
+	case *v1alpha1.ContainerMode:
+		if r.decodeByKind(node, into, path); *value == v1alpha1.ContainerOff && node.Style == 0 {
+			r.warn(path, `kubectl reads Off without quotes as false; write "Off"`)
+		}
 	case *int32:
 		var ok bool
 		*value, ok = wholeNumber(node)
@@ -123,34 +141,63 @@ func (r *reader) decodeByKind(node *yaml.Node, into reflect.Value, path string) 
 	}
 }
 
-func (r *reader) decodeStruct(node *yaml.Node, into reflect.Value, path string) {
-	var names []string
-	for field := range into.Type().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
+// fieldsOf lists a struct's fields as JSON names them, with those of the structs that it embeds.
+func fieldsOf(t reflect.Type) (names []string, indexes [][]int) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names, indexes = append(names, name), append(indexes, field.Index)
+		}
 	}
+	return names, indexes
+}
+
+// eachField visits the entries of a mapping, and refuses those that are set twice.
+func (r *reader) eachField(node *yaml.Node, path string, visit func(name string, value *yaml.Node, path string)) {
+	for _, e := range manifest.Entries(node) {
+		fieldPath := within(path, e.Key.Value)
+		firstLine, repeated := r.lines[fieldPath]
+		if r.lines[fieldPath] = e.Key.Line; repeated {
+			r.refuse(fieldPath, fmt.Sprintf("already set on line %d; keep one, or put --- between two objects", firstLine))
+		} else {
+			visit(e.Key.Value, e.Value, fieldPath)
+		}
+	}
+}
+
+func (r *reader) decodeStruct(node *yaml.Node, into reflect.Value, path string) {
+	names, indexes := fieldsOf(into.Type())
 	if node.Kind != yaml.MappingNode {
 		r.refuse(path, "write a block with fields here; the fields are "+strings.Join(names, ", "))
 		return
 	}
-	for _, e := range manifest.Entries(node) {
-		fieldPath := strings.TrimPrefix(path+"."+e.Key.Value, ".")
-		firstLine, repeated := r.lines[fieldPath]
-		r.lines[fieldPath] = e.Key.Line
-		bearsOnDecisions, isUnread := unread[fieldPath]
-		switch index := slices.Index(names, e.Key.Value); {
-		case repeated:
-			r.refuse(fieldPath, fmt.Sprintf("already set on line %d; keep one, or put --- between two objects", firstLine))
-		case isUnread:
-			if bearsOnDecisions && len(e.Value.Content) > 0 {
-				r.warn(fieldPath, "this release does not act on this field, so decisions are made without it")
-			}
-		case index < 0:
+	r.eachField(node, path, func(name string, value *yaml.Node, fieldPath string) {
+		if i := slices.Index(names, name); i >= 0 {
+			r.decode(value, into.FieldByIndex(indexes[i]), fieldPath)
+		} else if !slices.Contains(unread, fieldPath) {
 			r.refuse(fieldPath, "unknown field; check its spelling and indentation. The fields here are "+strings.Join(names, ", "))
-		default:
-			r.decode(e.Value, into.Field(index), fieldPath)
 		}
+	})
+}
+
+// decodeSettings reads a trigger's metadata and the like. A number without quotes is plain enough to use.
+func (r *reader) decodeSettings(node *yaml.Node, path string) map[string]string {
+	if node.Kind != yaml.MappingNode {
+		r.refuse(path, "write a block of names and values here")
+		return nil
 	}
+	settings := map[string]string{}
+	r.eachField(node, path, func(name string, value *yaml.Node, fieldPath string) {
+		switch {
+		case manifest.IsNull(value):
+			return
+		case value.Kind != yaml.ScalarNode:
+			r.refuse(fieldPath, "write this as text, in quotes")
+		case value.ShortTag() != "!!str":
+			r.warn(fieldPath, "the API server takes only text here; put the value in quotes")
+		}
+		settings[name] = value.Value
+	})
+	return settings
 }
 
 // wholeNumber also takes 2.0 and 1e3, as kubectl does.

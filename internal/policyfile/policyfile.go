@@ -20,7 +20,7 @@ const maxFileBytes = 16 << 20
 // It has the API server's defaults, and of its metadata only the name and namespace.
 //
 // It is validated as by the API server, but for what cannot matter without a cluster: it needs no
-// source for its signals, and may have fields that the CRD does not. Warnings are for the user.
+// source for its signals, and no sound credentials or repository. Warnings are for the user.
 func Read(path, name string) (policy *v1alpha1.ScalingPolicy, warnings []string, err error) {
 	text, err := textfile.ReadFile(path, maxFileBytes)
 	if err != nil {
@@ -34,26 +34,36 @@ func Read(path, name string) (policy *v1alpha1.ScalingPolicy, warnings []string,
 	if err != nil {
 		return nil, nil, err
 	}
-	return decodeValid(path, found)
+	policy, r := decodeValid(path, found)
+	if len(r.problems) > 0 {
+		return nil, nil, r.err()
+	}
+	return policy, r.warnings, nil
 }
 
-// Check returns what Read would refuse in a ScalingPolicy.
+// Check returns what the API server would refuse in a ScalingPolicy.
 func Check(o manifest.Object) error {
-	_, _, err := decodeValid(o.File, o)
-	return err
+	_, r := decodeValid(o.File, o)
+	if r.problems = slices.Concat(r.problems, r.warnings, r.clusterOnly); len(r.problems) > 0 {
+		return r.err()
+	}
+	return nil
 }
 
-func decodeValid(path string, found manifest.Object) (*v1alpha1.ScalingPolicy, []string, error) {
+// decodeValid stops at the first stage with a problem, since the later ones would repeat it in vaguer words.
+func decodeValid(path string, found manifest.Object) (*v1alpha1.ScalingPolicy, *reader) {
 	r := &reader{file: path, lines: map[string]int{"": found.Node.Line}}
 	policy := r.decodePolicy(found)
 	if len(r.problems) == 0 {
 		setDefaults(&policy.Spec)
 		r.validate(&policy.Spec)
 	}
-	if len(r.problems) > 0 {
-		return nil, nil, r.err()
+	if definition, err := policySchema(); err != nil {
+		r.refuse("spec", err.Error())
+	} else if len(r.problems) == 0 {
+		r.conform(found.Node, definition, "")
 	}
-	return policy, r.warnings, nil
+	return policy, r
 }
 
 // ReadCheckpoint returns the checkpoint in a file that holds either just that, or ScalingCheckpoints

@@ -99,13 +99,16 @@ func TestBadFilesAreRefusedWithLineAndCause(t *testing.T) {
 	}
 }
 
-func TestFieldsThatTheCRDLacksAreAcceptedAndNamedIfTheyMatter(t *testing.T) {
+func TestWhatCannotMatterWithoutAClusterIsAtMostAWarning(t *testing.T) {
 	t.Parallel()
 	for fields, want := range map[string][]string{
-		`mode: Propose, gitops: {repo: x}, behavior: {}, signals: {metrics: [], triggers: [], authentications: [{name: a}]}`: nil,
-		`replicas: {min: 0, max: 3}, signals: {triggers: [{type: kafka}], metrics: [{type: Resource}]}`:                      {"spec.signals.triggers", "spec.signals.metrics"},
-		`behavior: {scaleDown: {selectPolicy: Disabled}}`:                                                                    {"spec.behavior"},
-		`containers: [{name: app, cpu: {min: 0.5}}]`:                                                                         {`write "0.5"`},
+		`mode: Propose, behavior: {}, signals: {metrics: [], triggers: [{type: kafka, authenticationRef: {name: a}}], authentications: []}`: nil,
+		`gitops: {}`: {"spec.gitops.repository", "spec.gitops.repository"},
+		`signals: {authentications: [{name: a, hashiCorpVault: {}}]}`:     {"spec.signals.authentications[0].hashiCorpVault"},
+		`signals: {triggers: [{type: redis, metadata: {listLength: 5}}]}`: {"put the value in quotes"},
+		`containers: [{name: app, mode: Off}]`:                            {`write "Off"`},
+		`behavior: {scaleUp: {tolerance: 0.05}}`:                          {`write "0.05"`},
+		`containers: [{name: app, cpu: {min: 0.5}}]`:                      {`write "0.5"`},
 	} {
 		_, warnings, err := policyfile.Read(save(t, manifest(fields)), "")
 		if err != nil || !cmp.Equal(want, warnings, cmp.Comparer(func(a, b string) bool { return strings.Contains(a, b) || strings.Contains(b, a) })) {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	objectfile "github.com/trimtab-autoscaler/trimtab/internal/manifest"
 	"github.com/trimtab-autoscaler/trimtab/internal/policyfile"
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
 )
@@ -23,8 +24,9 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m, testenv.Options{}) }
 
 const (
-	header     = "apiVersion: autoscaling.trimtab.dev/v1alpha1\nkind: ScalingPolicy\nmetadata: {name: web}\n"
-	withSignal = "signals: {prometheus: {latency: q}}"
+	header      = "apiVersion: autoscaling.trimtab.dev/v1alpha1\nkind: ScalingPolicy\nmetadata: {name: web}\n"
+	withSignal  = "signals: {prometheus: {latency: q}}"
+	withTrigger = "signals: {triggers: [{type: redis, name: jobs}]}"
 )
 
 // manifest returns a policy with these fields, and a target unless they hold one.
@@ -104,6 +106,16 @@ func TestMistakesAreRefusedWithWhatToChange(t *testing.T) {
 		{`targetRef: {name: deployment/web}`, "spec.targetRef.name", "without its kind or namespace"},
 		{`targetRef: {name: web, kind: deployment}`, "spec.targetRef.kind", "such as Deployment"},
 		{`targetRef: {name: web, apiVersion: apps}`, "spec.targetRef.apiVersion", "such as apps/v1"},
+		{`replicas: {min: 1, max: 3, idle: 1}, ` + withTrigger, "spec.replicas.idle", "idle must be below min"},
+		{`replicas: {max: 3, cooldown: "300"}`, "spec.replicas.cooldown", "such as 5m"},
+		{`replicas: {max: 3, fallback: {replicas: 1, behavior: scalingModifiers}}`, "spec.replicas.fallback.behavior", "set signals.scalingModifiers"},
+		{`containers: [{name: app, controlledResources: []}]`, "spec.containers[0].controlledResources", `write mode: "Off"`},
+		{`behavior: {scaleDown: {stabilizationWindowSeconds: 3601}}`, "spec.behavior.scaleDown.stabilizationWindowSeconds", "from 0 to 3600"},
+		{`behavior: {scaleUp: {selectPolicy: max}}`, "spec.behavior.scaleUp.selectPolicy", "write Max, Min or Disabled"},
+		{`behavior: {scaleUp: {policies: [{type: Pods, value: 0, periodSeconds: 15}]}}`, "spec.behavior.scaleUp.policies", "a value above 0"},
+		{`behavior: {scaleUp: {tolerance: "-0.1"}}`, "spec.behavior.scaleUp.tolerance", `such as "0.05" or 50m`},
+		{`signals: {metrics: [{type: Resource}]}`, "spec.signals.metrics[0]", "only the field of that name"},
+		{`signals: {triggers: [{type: a, name: x}, {type: b, name: x}]}`, "spec.signals.triggers", "rename one"},
 		{`signals: {prometheus: {server: "http://prometheus:9090"}}`, "spec.signals.prometheus.server", "not a URL"},
 		{`signals: {prometheus: {queues: [{name: q, backlog: " "}]}}`, "spec.signals.prometheus.queues[0].backlog", "write a query"},
 	} {
@@ -122,14 +134,24 @@ func TestOnlyTheClusterInsistsOnSignalSources(t *testing.T) {
 	for fields, advice := range map[string]string{
 		`slo: {latency: {target: 1s}}`: "set signals.prometheus.latency to a query, or remove slo.latency",
 		`slo: {latency: {target: 1s}}, signals: {prometheus: {requestRate: q, latency: " "}}`: "needs a latency signal",
-		`replicas: {min: 0, max: 3}`:                                      "add signals.prometheus.queues, or raise replicas.min to 1",
-		`replicas: {min: 0, max: 3}, signals: {prometheus: {queues: []}}`: "only a queue signal can wake",
+		`replicas: {min: 0, max: 3}`: "add a queue, a trigger other than cpu and memory",
+		`replicas: {min: 2, max: 3, idle: 0}, signals: {triggers: [{type: cpu}]}`: "nothing could wake",
+		`mode: Propose`: "set gitops.repository",
+		`signals: {triggers: [{type: redis, authenticationRef: {name: a}}]}`: "names no entry of signals.authentications",
+		`replicas: {min: 0, max: 3}, signals: {prometheus: {queues: []}}`:    "nothing could wake",
 	} {
 		if _, err := admit(t, manifest(fields)); !strings.Contains(fmt.Sprint(err), advice) {
 			t.Errorf("%s: the API server says %v, want %q", fields, err, advice)
 		}
 		if _, _, err := policyfile.Read(save(t, manifest(fields)), ""); err != nil {
 			t.Errorf("%s: %v", fields, err)
+		}
+		objects, err := objectfile.Parse("policy.yaml", []byte(manifest(fields)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := policyfile.Check(objects[0]); !strings.Contains(fmt.Sprint(err), advice) {
+			t.Errorf("%s: Check says %v, want %q", fields, err, advice)
 		}
 	}
 }
@@ -193,6 +215,52 @@ func TestFilesAndTheAPIServerAgreeOnEveryField(t *testing.T) {
 		`signals: {prometheus: {queues: [{name: a, backlog: q, arrivalRate: %s}]}}`: queries,
 	} {
 		for _, value := range append(values, anywhere...) {
+			assertAgreement(t, manifest(fmt.Sprintf(fields, value)))
+		}
+	}
+}
+
+func TestFilesAndTheAPIServerAgreeOnTheFieldsOfOtherAutoscalers(t *testing.T) {
+	t.Parallel()
+	const repository = `repository: "git@example.com:a/b.git"`
+	counts := []string{`-1`, `0`, `2`, `"2"`, `100001`}
+	durations := []string{`0s`, `500ms`, `1s`, `5m`, `-1s`, `300`, `1d`}
+	quantities := []string{`5`, `0.5`, `"0.5"`, `500m`, `1Gi`, `-1`, `m`, `"1e1.5"`, `"1e999999999"`, `"1.00000000000000000000"`}
+	for fields, values := range map[string][]string{
+		`replicas: {min: 2, max: 3, idle: %s}, ` + withTrigger:                                                                                counts,
+		`replicas: {min: 0, max: 3}, signals: {metrics: [{type: External, external: {metric: {name: m}, target: {type: Value, value: %s}}}]}`: quantities,
+		`replicas: {max: 3, cooldown: %s}`:                                                                                                    durations,
+		`replicas: {max: 3, initialCooldown: %s}`:                                                                                             durations,
+		`replicas: {max: 3, fallback: %s}`:                                                                                                    {`{replicas: 0}`},
+		`replicas: {max: 3, fallback: {replicas: 1, failureThreshold: %s}}`:                                                                   counts,
+		`replicas: {max: 3, fallback: {replicas: 1, behavior: %s}}`:                                                                           {`static`, `currentReplicasIfLower`, `Static`},
+		`containers: [{name: a, mode: %s}]`:                                                                                                   {`Auto`, `"Off"`, `Off`},
+		`containers: [{name: a, controlledResources: %s}]`:                                                                                    {`[cpu]`, `[memory, cpu]`, `[cpu, cpu]`, `[gpu]`},
+		`containers: [{name: a, controlledValues: %s}]`:                                                                                       {`RequestsOnly`, `RequestsAndLimits`},
+		`behavior: {scaleUp: {tolerance: %s}}`:                                                                                                quantities,
+		`behavior: {scaleDown: {stabilizationWindowSeconds: %s}}`:                                                                             counts,
+		`behavior: {scaleDown: {policies: %s}}`:                                                                                               {`[{type: Percent, value: 10, periodSeconds: 1800}]`, `[{type: Pods, value: 1}]`, `[{type: pods, value: 1, periodSeconds: 1}]`},
+		`signals: {metrics: [%s]}`: {
+			`{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}`, `{type: Resource, resource: {name: cpu}}`,
+			`{type: Pods, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}`,
+			`{type: Pods, pods: {metric: {name: m, selector: {matchLabels: {a: b}}}, target: {type: AverageValue, averageValue: 1k}}}`,
+			`{type: Object, object: {describedObject: {kind: Service, name: s}, metric: {name: m}, target: {type: Value, value: 1}}}`,
+		},
+		`signals: {triggers: [%s]}`:                                                             {`{type: cpu, metricType: Utilization}`, `{type: redis, metricType: Utilization}`, `{type: ""}`, `{type: a, name: ""}`, `{type: a, useCachedMetrics: true}`},
+		`signals: {triggers: [{type: redis, metadata: {listLength: %s}}]}`:                      {`"5"`},
+		`signals: {authentications: [%s]}`:                                                      {`{name: a, secretTargetRef: [{parameter: p, name: s, key: k}]}`, `{name: a, secretTargetRef: [{parameter: p}]}`, `{name: a}, {name: a}`, `{name: a, podIdentity: {provider: aws-eks}}`},
+		`signals: {pollingInterval: %s}`:                                                        durations,
+		`signals: {triggers: [{type: a, name: b}], scalingModifiers: {formula: b, target: %s}}`: {`"2"`, `"0"`, `"0.5"`},
+		`signals: {scalingModifiers: %s}`:                                                       {`{formula: b, target: "2"}`},
+		`mode: Propose, gitops: {repository: %s}`:                                               {`"https://example.com/a/b.git"`, `"https://u:p@example.com/a"`, `/srv/git`},
+		`gitops: {` + repository + `, minInterval: %s}`:                                         durations,
+		`gitops: {` + repository + `, settleTime: %s}`:                                          durations,
+		`gitops: {` + repository + `, provider: %s}`:                                            {`Gitea`},
+		`gitops: {` + repository + `, serverURL: %s}`:                                           {`"https://example.com"`},
+		`gitops: {` + repository + `, secretRef: {name: %s}}`:                                   {`a/b`},
+		`gitops: {` + repository + `, baselineReplicas: %s}`:                                    nil,
+	} {
+		for _, value := range append(values, `null`, `true`, `[]`, `{}`, `1`, `x`) {
 			assertAgreement(t, manifest(fmt.Sprintf(fields, value)))
 		}
 	}

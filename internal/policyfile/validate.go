@@ -17,8 +17,8 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 )
 
-// This file restates the CRD's defaults and rules, since running them as they stand would link the
-// API server's CEL machinery into the command. Tests hold the two to the same answers.
+// This file and validate_scaling.go restate the CRD's defaults and CEL rules, since running them as they
+// stand would link the API server's machinery into the command. Tests hold the two to the same answers.
 
 const (
 	mostReplicas   = 100000
@@ -27,7 +27,8 @@ const (
 	longestName    = 63
 	longestQuery   = 4096
 
-	percentAdvice = `write a percentage of at least 1% and under 100%, such as "99%" or "99.9%"`
+	toleranceAdvice = `write a share of at least 0, such as "0.05" or 50m`
+	percentAdvice   = `write a percentage of at least 1% and under 100%, such as "99%" or "99.9%"`
 )
 
 var (
@@ -48,6 +49,15 @@ func setDefaults(spec *v1alpha1.ScalingPolicySpec) {
 	spec.Resize = cmp.Or(spec.Resize, v1alpha1.ResizeAuto)
 	if replicas := spec.Replicas; replicas != nil {
 		replicas.Min = cmp.Or(replicas.Min, new(int32(1)))
+		if fallback := replicas.Fallback; fallback != nil {
+			fallback.FailureThreshold = cmp.Or(fallback.FailureThreshold, new(int32(3)))
+			fallback.Behavior = cmp.Or(fallback.Behavior, v1alpha1.FallbackStatic)
+		}
+	}
+	if git := spec.GitOps; git != nil {
+		git.MinChange = cmp.Or(git.MinChange, "10%")
+		git.SettleTime = cmp.Or(git.SettleTime, &metav1.Duration{Duration: time.Hour})
+		git.MinInterval = cmp.Or(git.MinInterval, &metav1.Duration{Duration: 24 * time.Hour})
 	}
 	if slo := spec.SLO; slo != nil {
 		slo.Compliance = cmp.Or(slo.Compliance, "99%")
@@ -88,6 +98,7 @@ func (r *reader) validate(spec *v1alpha1.ScalingPolicySpec) {
 		r.check(*b.Min <= b.Max || b.Max < 1, "spec.replicas", aboveMax(fmt.Sprint(*b.Min), fmt.Sprint(b.Max)))
 	}
 	r.validateContainers(spec.Containers)
+	r.validateScaling(spec)
 	if spec.SLO != nil && spec.SLO.Latency != nil {
 		latency := spec.SLO.Latency
 		r.check(percentPattern.MatchString(latency.Percentile.String()+"%"), "spec.slo.latency.percentile",
@@ -138,6 +149,9 @@ func (r *reader) validateContainers(containers []v1alpha1.ContainerPolicy) {
 	for i, c := range containers {
 		path := fmt.Sprintf("spec.containers[%d]", i)
 		r.check(c.Name == "" || containerPattern.MatchString(c.Name), path+".name", `write one container's name, or "*" for every container without an entry`)
+		if names := c.ControlledResources; names != nil {
+			r.check(len(names) == 1 || len(names) > 1 && names[0] != names[1], path+".controlledResources", `list cpu, memory or both; to size neither, write mode: "Off"`)
+		}
 		r.validateBounds(c.CPU, path+".cpu")
 		r.validateBounds(c.Memory, path+".memory")
 	}
@@ -166,6 +180,10 @@ func (r *reader) validatePrometheus(p *v1alpha1.PrometheusSignals) {
 }
 
 func (r *reader) decodeQuantity(node *yaml.Node, into *resource.Quantity, path string) {
+	if !strings.HasPrefix(path, "spec.containers") {
+		r.decodeTarget(node, into, path)
+		return
+	}
 	what, least, most, examples := "CPU", "1m", "100k", `100m, "0.5" or 4`
 	if strings.Contains(path, ".memory.") {
 		what, least, most, examples = "memory", "1M", "1Ei", "128Mi or 4Gi (not 128m or 128MB)"
@@ -180,10 +198,41 @@ func (r *reader) decodeQuantity(node *yaml.Node, into *resource.Quantity, path s
 	r.refuse(path, fmt.Sprintf("min and max must each be a positive %s quantity from %s to %s, such as %s; leave one out for no bound", what, least, most, examples))
 }
 
+// decodeTarget reads a metric's target or a tolerance.
+func (r *reader) decodeTarget(node *yaml.Node, into *resource.Quantity, path string) {
+	if text := r.fraction(node, path); !slowQuantity.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(text); err == nil && strings.ContainsAny(text, "0123456789") {
+			*into = quantity
+			return
+		}
+	}
+	if strings.HasSuffix(path, "tolerance") {
+		r.refuse(path, toleranceAdvice)
+	} else {
+		r.refuse(path, "write a target as a quantity of at most 20 characters, such as 100, 500m or 1Gi")
+	}
+}
+
+// shortest has the least of each duration that has a least other than "above zero", and an example.
+var shortest = map[string]struct {
+	least time.Duration
+	words string
+}{
+	"spec.replicas.cooldown":        {0, "0s with a unit of s, m or h, such as 5m"},
+	"spec.replicas.initialCooldown": {0, "0s with a unit of s, m or h, such as 5m"},
+	"spec.signals.pollingInterval":  {time.Second, "1s with a unit of s, m or h, such as 30s"},
+	"spec.gitops.settleTime":        {0, "0s with a unit of s, m or h, such as 30m"},
+	"spec.gitops.minInterval":       {time.Minute, "1m with a unit of s, m or h, such as 12h"},
+}
+
 func (r *reader) decodeDuration(node *yaml.Node, into *metav1.Duration, path string) {
 	var err error
 	into.Duration, err = time.ParseDuration(node.Value)
-	r.check(err == nil && into.Duration > 0 && durationPattern.MatchString(node.Value), path, durationAdvice(path))
+	least, advice := time.Nanosecond, durationAdvice(path)
+	if own, found := shortest[path]; found {
+		least, advice = own.least, "write a duration of at least "+own.words
+	}
+	r.check(err == nil && into.Duration >= least && durationPattern.MatchString(node.Value), path, advice)
 	r.checkLength(node.Value, path, 32)
 }
 

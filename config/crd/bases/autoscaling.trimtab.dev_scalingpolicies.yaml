@@ -584,8 +584,8 @@ spec:
                     minimum: 0
                     type: integer
                   initialCooldown:
-                    description: How long after Trimtab first sees the workload the
-                      count may first go to zero, or to idle. Left out, 0s.
+                    description: How long after the policy's creation the count may
+                      first go to zero, or to idle. Left out, 0s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1627,10 +1627,6 @@ spec:
               message: 'this policy does not manage replicas: set replicas.max, or
                 remove pause.replicas'
               rule: '!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)'
-            - fieldPath: .behavior
-              message: 'this policy does not manage replicas: set replicas.max, or
-                remove behavior'
-              rule: '!has(self.behavior) || has(self.replicas)'
             - fieldPath: .mode
               message: 'Propose sends pull requests, so it needs a repository: set
                 gitops.repository, or choose another mode'
