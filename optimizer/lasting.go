@@ -26,6 +26,7 @@ func (p *pass) lastingShape(step shape) *Lasting {
 	if p.policy.spec.GitOps == nil || len(p.containers) == 0 || p.obs.Replicas == 0 {
 		return nil
 	}
+	p.MostReplicas.Add(float64(p.obs.Replicas), p.elapsed)
 	l := &Lasting{Evidence: time.Duration(p.Load.Evidence * float64(time.Second))}
 	l.Informed = p.demand.modelled && p.unknownSignal() == "" && p.warm > 0 && !p.troubled() && p.Load.Evidence >= firstEvidence
 	sawDay := p.Load.Evidence >= online.Day
@@ -71,7 +72,7 @@ func (p *pass) bornPod(step pod) pod {
 				size.Request.Memory, size.Limit.Memory = now.Request.Memory, now.Limit.Memory
 			}
 		}
-		if born.fits {
+		if born.fits && p.fitsNode(born.sizes) {
 			pods = append(pods, born)
 		}
 	}
@@ -88,6 +89,10 @@ func (p *pass) proposedPod(sawDay bool) pod {
 	view := *p
 	if !p.policy.managesReplicas || !sawDay {
 		count := p.obs.Replicas
+		if p.obs.Rules.ScaledByOthers {
+			// The peak comes when the other autoscaler runs the most pods.
+			count = int32(p.MostReplicas.Value())
+		}
 		view.policy.managesReplicas, view.policy.minReplicas, view.policy.maxReplicas = false, count, count
 		view.latitude.replicas, view.latitude.mostReplicas = count, count
 	}

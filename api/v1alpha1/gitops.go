@@ -37,7 +37,7 @@ type GitOps struct {
 	// +optional
 	MinChange Percent `json:"minChange,omitempty"`
 	// How long a recommendation must stay within minChange to count as settled.
-	// +kubebuilder:default="1h"
+	// +kubebuilder:default="3h"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ms|s|m|h))+$') && duration(self) >= duration('0s')`,message=`write a duration of at least 0s with a unit of s, m or h, such as 30m`
@@ -84,8 +84,13 @@ type GitOpsStatus struct {
 	// Since when the recommendation has stayed within minChange.
 	// +optional
 	RecommendedSince *metav1.Time `json:"recommendedSince,omitempty"`
-	// The declared cost less the live cost in Apply mode, and less the recommended cost otherwise, over
-	// 730 hours. It is negative where the declared size is too small.
+	// The memory that OOM kills have shown to be needed, until Git declares it. It is proposed without waiting.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	OOMFix []ContainerSize `json:"oomFix,omitempty"`
+	// The declared cost less the cost of what Trimtab runs or, if it only proposes or recommends, would
+	// run, over 730 hours. It is negative where the declared size is too small.
 	// +optional
 	SavingsPerMonth string `json:"savingsPerMonth,omitempty"`
 	// The policy's latest pull request.
@@ -115,6 +120,9 @@ type PullRequest struct {
 	// +optional
 	URL   string           `json:"url,omitempty"`
 	State PullRequestState `json:"state"`
+	// The values that it sets.
+	// +optional
+	Proposed *GitShape `json:"proposed,omitempty"`
 }
 
 // PullRequestState says how a pull request stands.

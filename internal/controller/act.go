@@ -46,6 +46,7 @@ func (p *pass) act(ctx context.Context) {
 	if p.latest == nil || p.latest.of.uid != p.target.UID || p.blocked && !p.fresh {
 		return
 	}
+	p.hastenTemplate()
 	hold := actuator.Hold(&p.policy.Spec, p.target)
 	change := hold
 	count, reset := p.countToRestore()

@@ -127,10 +127,15 @@ func transitions(before, after []metav1.Condition) []event {
 		switch v1alpha1.ConditionType(c.Type) {
 		case v1alpha1.ConditionLimited, v1alpha1.ConditionConflict:
 			healthy = false
-		case v1alpha1.ConditionSignalsHealthy:
+		case v1alpha1.ConditionSignalsHealthy, v1alpha1.ConditionGitHealthy:
 			routine = was == nil && healthy
+		case v1alpha1.ConditionGitCurrent:
+			routine = was == nil && healthy || c.Reason == string(v1alpha1.ReasonSettling) || c.Reason == string(v1alpha1.ReasonWaitingForInterval)
+			healthy = true
 		case v1alpha1.ConditionSLOMet:
 			routine = c.Status == metav1.ConditionUnknown || healthy && (was == nil || was.Status == metav1.ConditionUnknown)
+		case v1alpha1.ConditionPriced:
+			routine = was == nil
 		case v1alpha1.ConditionTemplateCurrent:
 			routine = true
 		default:

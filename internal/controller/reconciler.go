@@ -18,6 +18,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/actuator"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/gitops"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/writers"
 	"github.com/trimtab-autoscaler/trimtab/signals"
@@ -40,7 +41,7 @@ type reconciler struct {
 	actuator  *actuator.Actuator
 
 	doctor *clinic
-	git    *proposer
+	git    *gitops.Proposer
 	live   *liveServer
 
 	sessions          sessions
@@ -109,6 +110,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.rivalry, err = p.rivals.Of(ctx, p.policy); err != nil {
 		return err
 	}
+	p.holdGit()
 	// A former target that cannot be handed back now delays only the writes to the next.
 	handBackErr := p.handBackIfLeft(ctx)
 
@@ -117,6 +119,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 		// What was learned stays, in memory and in the checkpoint.
 		p.loseTarget(p.Interval)
 		p.endTurns(client.ObjectKeyFromObject(p.policy))
+		p.git.Hold(client.ObjectKeyFromObject(p.policy), "the workload cannot be read")
 		p.reportTargetError(targetFailure(err))
 		p.saveIfDue(ctx)
 		return errors.Join(handBackErr, p.writeStatus(ctx))
@@ -143,6 +146,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return handBackErr
 	}
 	p.report()
+	p.propose()
 	p.reportPrice()
 	p.diagnose(ctx)
 	p.publish()
@@ -192,4 +196,5 @@ func targetFailure(err error) finding {
 func (r *reconciler) forget(key client.ObjectKey) {
 	r.sessions.close(key)
 	r.endTurns(key)
+	r.git.Forget(key)
 }

@@ -30,17 +30,19 @@ type finding struct {
 func (p *pass) report() {
 	decision := &p.latest.decision
 	conflict := findingOf(p.verdict.Fight)
-	if len(p.rivalry) > 0 {
-		conflict = finding{v1alpha1.ReasonCompetingAutoscalers, writers.Describe(p.rivalry)}
+	if rivals := p.rivalsInTheWay(); len(rivals) > 0 {
+		conflict = finding{v1alpha1.ReasonCompetingAutoscalers, writers.Describe(rivals)}
 	}
 	var obstacle finding
 	switch {
-	case p.policy.Spec.Mode != v1alpha1.ModeApply:
+	case p.policy.Spec.Mode != v1alpha1.ModeApply && p.policy.Spec.Mode != v1alpha1.ModePropose:
 		p.set(v1alpha1.ConditionReady, metav1.ConditionTrue, finding{v1alpha1.ReasonRecommending, "Decisions are reported here only. To have them applied, set spec.mode to Apply."})
 	case p.stop != "":
 		obstacle = finding{v1alpha1.ReasonStopped, p.stop}
 	case conflict.reason != "" || p.failure.reason != "":
 		obstacle = cmp.Or(conflict, p.steady(v1alpha1.ConditionReady, p.failure))
+	case p.policy.Spec.Mode == v1alpha1.ModePropose:
+		p.set(v1alpha1.ConditionReady, metav1.ConditionTrue, finding{v1alpha1.ReasonProposing, "Settled sizes go to Git as pull requests. Nothing is written to the workload."})
 	default:
 		p.set(v1alpha1.ConditionReady, metav1.ConditionTrue, finding{v1alpha1.ReasonApplying, fmt.Sprintf("Decisions are applied to %s.", p.target)})
 	}

@@ -484,7 +484,7 @@ spec:
                         in it, such as https://git.example.com
                       rule: self.matches('^https?://[^/@ ?#]+(/[^ ?#]*)?$')
                   settleTime:
-                    default: 1h
+                    default: 3h
                     description: How long a recommendation must stay within minChange
                       to count as settled.
                     maxLength: 32
@@ -1875,12 +1875,96 @@ spec:
                         description: One pod's requests in short, such as 500m/256Mi.
                         type: string
                     type: object
+                  oomFix:
+                    description: The memory that OOM kills have shown to be needed,
+                      until Git declares it. It is proposed without waiting.
+                    items:
+                      description: ContainerSize is one container's CPU and memory.
+                      properties:
+                        limits:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                        name:
+                          type: string
+                        requests:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   pullRequest:
                     description: The policy's latest pull request.
                     properties:
                       number:
                         format: int64
                         type: integer
+                      proposed:
+                        description: The values that it sets.
+                        properties:
+                          containers:
+                            items:
+                              description: ContainerSize is one container's CPU and
+                                memory.
+                              properties:
+                                limits:
+                                  additionalProperties:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    x-kubernetes-int-or-string: true
+                                  description: ResourceList is a set of (resource
+                                    name, quantity) pairs.
+                                  type: object
+                                name:
+                                  type: string
+                                requests:
+                                  additionalProperties:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    x-kubernetes-int-or-string: true
+                                  description: ResourceList is a set of (resource
+                                    name, quantity) pairs.
+                                  type: object
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          costPerHour:
+                            description: What the requests cost an hour, as a decimal
+                              number. Without a count of its own it is for the live
+                              count.
+                            type: string
+                          replicas:
+                            format: int32
+                            type: integer
+                          size:
+                            description: One pod's requests in short, such as 500m/256Mi.
+                            type: string
+                        type: object
                       state:
                         description: PullRequestState says how a pull request stands.
                         type: string
@@ -1944,8 +2028,8 @@ spec:
                     type: string
                   savingsPerMonth:
                     description: |-
-                      The declared cost less the live cost in Apply mode, and less the recommended cost otherwise, over
-                      730 hours. It is negative where the declared size is too small.
+                      The declared cost less the cost of what Trimtab runs or, if it only proposes or recommends, would
+                      run, over 730 hours. It is negative where the declared size is too small.
                     type: string
                 type: object
               observedGeneration:
