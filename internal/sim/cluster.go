@@ -30,6 +30,8 @@ type Cluster struct {
 	rollingOut            bool
 	reserved, terminating footprint
 	pool                  pool
+	// shared is set in a Fleet, whose nodes then take the place of the pool.
+	shared *sharedNodes
 	// settled says that the Deployment controller and the kubelets have nothing to do.
 	settled bool
 
@@ -43,8 +45,8 @@ type Cluster struct {
 	reason              string
 }
 
-func newCluster(w *World, contender Contender) *Cluster {
-	c := &Cluster{world: w, replicas: cmp.Or(contender.Replicas, w.Case.Replicas)}
+func newCluster(w *World, contender Contender, shared *sharedNodes) *Cluster {
+	c := &Cluster{world: w, shared: shared, replicas: cmp.Or(contender.Replicas, w.Case.Replicas)}
 	c.template[AppContainer] = cmp.Or(contender.Size, w.Case.Size)
 	if sidecar := w.Case.Service.Sidecar; sidecar != nil {
 		c.template[SidecarContainer] = sidecar.Size

@@ -14,7 +14,9 @@ func (c *Cluster) reconcile() {
 		c.reserved, c.ready = footprint{}, 0
 		for i := range c.pods {
 			p := &c.pods[i]
-			c.resizePod(p)
+			if c.resizePod(p); p.seat != nil {
+				p.seat.update(p)
+			}
 			c.reserved = c.reserved.plus(c.footprintOf(p))
 			if p.Ready {
 				c.ready++
@@ -90,6 +92,9 @@ func (c *Cluster) createPod() {
 }
 
 func (c *Cluster) deletePod(i int) {
+	if taken := c.pods[i].seat; taken != nil {
+		taken.leave()
+	}
 	gone := c.footprintOf(&c.pods[i])
 	c.pool.leaving = c.pool.leaving.plus(gone)
 	c.reserved.nodes -= gone.nodes

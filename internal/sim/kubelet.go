@@ -39,6 +39,8 @@ type Pod struct {
 	revision int
 	released bool
 	name     string
+	// seat is set in a Fleet, once the pod has a node.
+	seat *seat
 
 	// booted is the seconds of start-up done.
 	booted  float64
@@ -69,9 +71,15 @@ func (c *Cluster) resizePod(p *Pod) {
 	room := mix(c.world.Case.Seed+uint64(p.ID)<<20, uint64((c.now+p.ID)/roomTicks))
 	freeCPU := nodes.CPU * mostFreeCPU * float64(room>>32) / (1 << 32)
 	freeMemory := nodes.Memory * mostFreeMemory * float64(uint32(room)) / (1 << 32)
+	fits := c.fitsNode(&p.wants)
+	if p.seat != nil {
+		n := p.seat.node
+		freeCPU, freeMemory = max(n.CPU-n.allocated.cpu, 0), max(n.Memory-n.allocated.memory, 0)
+		fits = n.fullness(footprintAt(&p.wants)) <= 1
+	}
 	limit := p.wants[AppContainer].MemoryLimit
 	switch {
-	case !c.fitsNode(&p.wants):
+	case !fits:
 		p.held = optimizer.ResizeInfeasible
 	case p.wants.CPU()-p.Size.CPU() > freeCPU || p.wants.Memory()-p.Size.Memory() > freeMemory:
 		p.held = optimizer.ResizeDeferred

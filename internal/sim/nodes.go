@@ -53,6 +53,9 @@ func (p *pool) fit(demand float64, now, boot int) int {
 
 // place finds a new pod a node, and returns the tick at which it starts.
 func (c *Cluster) place(p *Pod) int {
+	if c.shared != nil {
+		return c.shared.place(c, p)
+	}
 	if !c.fitsNode(&p.Size) {
 		return never
 	}

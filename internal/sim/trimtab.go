@@ -20,6 +20,8 @@ type Trimtab struct {
 	Policy *v1alpha1.ScalingPolicySpec
 	// Watch, if set, sees every step. The Observation is reused afterwards.
 	Watch func(*optimizer.Observation, *optimizer.Decision)
+	// IgnorePacking keeps a Fleet's nodes from the optimizer, which then prices requests alone.
+	IgnorePacking bool
 
 	state optimizer.State
 	// changedAt is the tick of the last change, plus one.
@@ -114,8 +116,11 @@ func (t *Trimtab) observe(c *Cluster) *optimizer.Observation {
 	nodes := &c.world.Case.Nodes
 	t.obs = optimizer.Observation{
 		Time: c.timeAt(c.now), Replicas: int32(c.replicas), Containers: t.containers[:c.Containers()], Pods: t.obs.Pods[:0],
-		Price: nodes.Price, InPlace: nodes.InPlace, RollingOut: c.rollingOut,
+		Price: nodes.Price, InPlace: nodes.InPlace, RollingOut: c.rollingOut, Nodes: t.obs.Nodes[:0],
 		Rules: optimizer.Rules{PodMaxRequest: resources(nodes.CPU, nodes.Memory)},
+	}
+	if c.shared != nil && !t.IgnorePacking {
+		t.obs.Nodes = c.shared.types(c, t.obs.Nodes)
 	}
 	t.rules[0] = optimizer.ContainerRules{Name: cmp.Or(c.world.Case.Container, "app"), TemplateCPU: c.template[AppContainer].CPU}
 	t.obs.Rules.Containers = t.rules[:]

@@ -126,7 +126,7 @@ var ErrGaveUp = errors.New("the run was given up")
 
 // Run plays the whole load against the contender.
 func (w *World) Run(ctx context.Context, contender Contender, opts RunOptions) (Result, error) {
-	c := newCluster(w, contender)
+	c := newCluster(w, contender, nil)
 	book := newLedger(w, opts.Minutes)
 	result := func() Result {
 		return Result{Name: contender.Name, Settings: contender.Settings, Summary: book.summary(c), Minutes: book.minutes}
@@ -140,14 +140,18 @@ func (w *World) Run(ctx context.Context, contender Contender, opts RunOptions) (
 				return result(), ErrGaveUp
 			}
 		}
-		book.open(c)
-		contender.Autoscaler.Step(c)
-		c.reconcile()
-		c.serve()
-		c.now++
-		book.close(c)
+		c.step(contender.Autoscaler, book)
 	}
 	return result(), nil
+}
+
+func (c *Cluster) step(autoscaler Autoscaler, book *ledger) {
+	book.open(c)
+	autoscaler.Step(c)
+	c.reconcile()
+	c.serve()
+	c.now++
+	book.close(c)
 }
 
 // MeasuredMinutes is the number of minutes that a Summary covers.

@@ -17,6 +17,7 @@ import (
 
 type options struct {
 	traces, usage, cache, dump string
+	prices                     string
 	filter                     *regexp.Regexp
 	seed                       uint64
 	jobs                       int
@@ -53,6 +54,7 @@ func parse(args []string, errOut io.Writer) (options, error) {
 	flags.SetOutput(errOut)
 	flags.StringVar(&opts.traces, "traces", "", "`folder` of request traces")
 	flags.StringVar(&opts.usage, "usage", "", "`folder` of CPU and memory recordings")
+	flags.StringVar(&opts.prices, "prices", "", "measure the node bill of a fleet instead, at the AWS prices in this CSV `file`")
 	flags.StringVar(&opts.cache, "cache", ".cache/bench", "`folder` that keeps the peers' tuned settings")
 	flags.StringVar(&opts.dump, "dump", "", "write each run's minutes as CSV into this `folder`")
 	flags.Func("run", "only the cases whose names match this `regexp`, such as slow-start/, /nasa, usage/ or speed", func(s string) (err error) {
@@ -70,7 +72,7 @@ func parse(args []string, errOut io.Writer) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q: choose cases with -run", flags.Arg(0))
-	case opts.traces == "" || opts.usage == "" && !opts.heldOut:
+	case opts.traces == "" || opts.usage == "" && !opts.heldOut && opts.prices == "":
 		return opts, errors.New("give the data's folders with -traces and -usage; docs/benchmarks.md says where it comes from")
 	case !slices.Contains([]string{"both", "in-place", "rollout", "auto"}, opts.mode):
 		return opts, fmt.Errorf("-mode is %q: it must be in-place, rollout, both or auto", opts.mode)
@@ -81,6 +83,9 @@ func parse(args []string, errOut io.Writer) (options, error) {
 }
 
 func bench(ctx context.Context, opts options, out, progress io.Writer) error {
+	if opts.prices != "" {
+		return benchFleet(ctx, opts, out)
+	}
 	costCases, memoryCases, err := chooseCases(opts)
 	if err != nil {
 		return err

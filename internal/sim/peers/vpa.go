@@ -29,6 +29,9 @@ const (
 // VPA is a VerticalPodAutoscaler in its default mode: it evicts pods whose requests are far from its
 // recommendation, and sizes new pods on admission. Its maximum is the node.
 type VPA struct {
+	// MemoryOnly leaves CPU as the template has it, as is advised beside an HPA on CPU.
+	MemoryOnly bool
+
 	containers []containerHistory
 	// peaks holds each container's highest memory in its current interval, by pod ID.
 	peaks          map[int]*[2]memoryPeak
@@ -66,6 +69,9 @@ func (v *VPA) Step(c *sim.Cluster) {
 	size := c.Template()
 	for i := range v.containers {
 		recommended[i] = v.recommend(c, &v.containers[i])
+		if cpu := size[i].CPU; v.MemoryOnly {
+			recommended[i].cpu = band{cpu, cpu, cpu}
+		}
 		size[i] = size[i].WithRequests(recommended[i].cpu.target, recommended[i].memory.target)
 	}
 	c.Admit(size)
