@@ -140,7 +140,7 @@ func (p *pass) buildPod(how sizing, sizes []Container) pod {
 		c := &p.containers[i]
 		if wanted := 0.0; i != main {
 			if c.state.CPU.Known() && (how.cores > 0 || c.size.Request.CPU == 0 && p.Load.Evidence >= firstEvidence) {
-				wanted = c.followerCPU(carried)
+				wanted = max(c.followerCPU(carried), p.followerForTarget(c, carried, sizes))
 			}
 			p.sizeCPU(&built, i, wanted, how)
 		}
@@ -258,6 +258,7 @@ func (p *pass) memoryNeed(c *containerReading, load float64) (least, wanted floa
 	}
 	if !c.rules.HeapFollowsLimit {
 		least, wanted = model.Need(load, c.size.Limit.CPU == 0 && load > 0)
+		least, wanted = p.memoryForTarget(c, least, wanted)
 	}
 	if model.Echo.Proved {
 		least, wanted = model.Echo.Size/max(1, c.state.Ratio.Memory), model.Echo.Size/max(1, c.state.Ratio.Memory)
