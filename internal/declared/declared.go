@@ -178,9 +178,14 @@ func (p place) changes(values *yaml.Node, wanted Size) (changes []yamledit.Chang
 		had := p.containers[i].amounts(&have.Containers[i])
 		for j, a := range p.containers[i].amounts(&size) {
 			old, wasSet := had[j].list[a.name]
-			if quantity, ok := a.list[a.name]; ok && (!wasSet || !old.Equal(quantity)) {
-				changes = append(changes, yamledit.Change{Path: a.path, Value: spell(quantity, a.name, yamledit.Find(values, a.path))})
+			quantity, ok := a.list[a.name]
+			if !ok || wasSet && old.Equal(quantity) {
+				continue
 			}
+			if quantity.Sign() <= 0 {
+				return nil, fmt.Errorf("%s is no amount of %s to give container %s", &quantity, a.name, size.Name)
+			}
+			changes = append(changes, yamledit.Change{Path: a.path, Value: spell(quantity, a.name, yamledit.Find(values, a.path))})
 		}
 	}
 	return changes, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -23,14 +24,16 @@ type Target struct {
 
 // TargetOf describes a live workload. The result shares nothing that changes with it.
 func TargetOf(w *workload.Workload) Target {
-	target := Target{
-		Kind: w.GVK.GroupKind(), Namespace: w.Namespace, Name: w.Name, Fields: w.Fields,
-		Release: cmp.Or(w.Annotations["meta.helm.sh/release-name"], w.Labels["app.kubernetes.io/instance"]),
-	}
+	target := Target{Kind: w.GVK.GroupKind(), Namespace: w.Namespace, Name: w.Name, Fields: w.Fields, Release: ReleaseOf(&w.ObjectMeta)}
 	for _, c := range workload.Containers(&w.Template.Spec) {
 		target.Containers = append(target.Containers, c.Name)
 	}
 	return target
+}
+
+// ReleaseOf returns the name of the Helm release that an object's marks give, or nothing.
+func ReleaseOf(object *metav1.ObjectMeta) string {
+	return cmp.Or(object.Annotations["meta.helm.sh/release-name"], object.Labels["app.kubernetes.io/instance"])
 }
 
 func (t Target) String() string { return t.Kind.Kind + " " + path.Join(t.Namespace, t.Name) }

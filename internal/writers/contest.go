@@ -45,12 +45,12 @@ type revert struct {
 	released bool
 }
 
-func (r revert) describe(w *workload.Workload) string {
-	holder := r.fields[0].part.holder(w)
+func (r revert) describe(look Look) string {
+	holder := r.fields[0].part.holder(look.Workload)
 	text := fmt.Sprintf("%s keeps undoing Trimtab's changes to %s of %s, so Trimtab backs off, and limits how often it tries again. %s",
-		r.by, blocks(r.fields, field.String), holder, r.by.fix(w, r.fields))
+		r.by, blocks(r.fields, field.String), holder, r.by.fix(look, r.fields))
 	if marked := deployer(holder); r.by.tool == unknownTool && marked.tool != unknownTool {
-		text += fmt.Sprintf(" If it acts for %s, which deploys the workload: %s", marked, marked.fix(w, r.fields))
+		text += fmt.Sprintf(" If it acts for %s, which deploys the workload: %s", marked, marked.fix(look, r.fields))
 	}
 	return text
 }

@@ -181,7 +181,7 @@ func (d *declarations) releaseWarning(look Look) *Finding {
 			fields = append(fields, one.field)
 		}
 		lines = append(lines, fmt.Sprintf("%s sets %s, so once Trimtab has changed that, the next release will %s. %s",
-			by, blocks(fields, field.String), outcome, by.fix(look.Workload, fields)))
+			by, blocks(fields, field.String), outcome, by.fix(look, fields)))
 	}
 	slices.Sort(lines)
 	finding.Message = strings.Join(append(lines, "This clears with the first release that changes the workload after the fix."), "\n")

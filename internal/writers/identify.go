@@ -56,6 +56,10 @@ func identify(object *workload.Object, manager string, serverSide bool) writer {
 		w.tool = operator
 	}
 	w.source = w.tool.source(object)
+	// Before 3.0, Argo CD marked what it deployed with this label alone. Charts set it too, so it proves nothing by itself.
+	if w.tool == argoCD && w.source == "" {
+		w.source = object.Labels["app.kubernetes.io/instance"]
+	}
 	return w
 }
 

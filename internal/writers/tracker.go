@@ -122,7 +122,7 @@ func (t *Tracker) Observe(now time.Time, look Look) Verdict {
 			fights = append(fights, c)
 		}
 	}
-	verdict.Fight = describeFights(w, fights)
+	verdict.Fight = describeFights(look, fights)
 	return verdict
 }
 
@@ -228,7 +228,7 @@ func releaseOf(w *workload.Workload) uint64 {
 	return hash.Sum64()
 }
 
-func describeFights(w *workload.Workload, fights []*contest) *Finding {
+func describeFights(look Look, fights []*contest) *Finding {
 	if len(fights) == 0 {
 		return nil
 	}
@@ -236,7 +236,7 @@ func describeFights(w *workload.Workload, fights []*contest) *Finding {
 	for i, c := range fights {
 		// One owner has one fix, whatever it resets.
 		if i == 0 || c.last.by.tool != operator || fights[0].last.by.tool != operator {
-			lines = append(lines, c.last.describe(w))
+			lines = append(lines, c.last.describe(look))
 		}
 	}
 	return &Finding{Reason: fights[0].last.by.fightReason(), Message: strings.Join(lines, "\n")}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/declared"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+func (o *editOptions) readPolicy(cmd *cobra.Command, name string) (policy *v1alpha1.ScalingPolicy, target declared.Target, err error) {
+	policy = &v1alpha1.ScalingPolicy{}
+	var live metav1.PartialObjectMetadata
+	if o.file != "" {
+		err = o.readSavedPolicy(cmd, name, policy)
+	} else {
+		err = o.getPolicy(cmd, name, policy, &live)
+	}
+	ref := policy.Spec.TargetRef
+	return policy, declared.Target{
+		Kind: workload.KindOf(ref).GroupKind(), Namespace: policy.Namespace, Name: ref.Name, Release: declared.ReleaseOf(&live.ObjectMeta),
+	}, err
+}
+
+func (o *editOptions) getPolicy(cmd *cobra.Command, name string, policy *v1alpha1.ScalingPolicy, live *metav1.PartialObjectMetadata) error {
+	conn, err := o.cluster.connect(cmd)
+	if err != nil {
+		return err
+	}
+	if err := conn.client.Get(cmd.Context(), client.ObjectKey{Namespace: conn.namespace, Name: name}, policy); err != nil {
+		return fmt.Errorf("read policy %s in namespace %s: %w", name, conn.namespace, err)
+	}
+	live.SetGroupVersionKind(workload.KindOf(policy.Spec.TargetRef))
+	// The workload only adds its release's name, without which the search goes by its own.
+	_ = conn.client.Get(cmd.Context(), client.ObjectKey{Namespace: conn.namespace, Name: policy.Spec.TargetRef.Name}, live)
+	return nil
+}
+
+func (o *editOptions) readSavedPolicy(cmd *cobra.Command, name string, policy *v1alpha1.ScalingPolicy) error {
+	set, err := manifest.Read([]string{o.file}, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	namespace := o.cluster.givenNamespace()
+	found := slices.DeleteFunc(set.Objects, func(one manifest.Object) bool {
+		return one.GroupKind() != v1alpha1.GroupVersion.WithKind("ScalingPolicy").GroupKind() ||
+			name != "" && one.Name != name || namespace != "" && one.Namespace != "" && one.Namespace != namespace
+	})
+	switch len(found) {
+	case 0:
+		return fmt.Errorf("%s holds no such ScalingPolicy; save one with: kubectl get scalingpolicy NAME -o yaml", o.file)
+	case 1:
+		policy.Namespace = namespace
+		return found[0].Into(policy)
+	}
+	return fmt.Errorf("%s holds %d policies, such as %s and %s; choose one by its name and -n", o.file, len(found), found[0], found[1])
+}
+
+// sizeAdvice is what a policy's status recommends.
+type sizeAdvice struct {
+	declared.Size
+	// forGit says that it is meant for Git, and not the shape of the moment.
+	forGit bool
+}
+
+func adviceOf(policy *v1alpha1.ScalingPolicy) (sizeAdvice, error) {
+	status := &policy.Status
+	switch {
+	case status.ObservedGeneration != 0 && status.ObservedGeneration < policy.Generation:
+		return sizeAdvice{}, fmt.Errorf("policy %s has changed since its recommendation was made; wait for the controller, then try again", policy.Name)
+	case status.GitOps != nil && status.GitOps.Recommended != nil:
+		return sizeAdvice{declared.Size{Replicas: status.GitOps.Recommended.Replicas, Containers: status.GitOps.Recommended.Containers}, true}, nil
+	case status.Recommendation != nil:
+		return sizeAdvice{declared.Size{Replicas: &status.Recommendation.Replicas, Containers: status.Recommendation.Containers}, false}, nil
+	}
+	return sizeAdvice{}, fmt.Errorf("policy %s has no recommendation in its status; take the policy from a cluster where the controller has evaluated it", policy.Name)
+}
+
+// toWrite keeps what the policy manages and the repository has a place for, and says what it leaves out.
+func (a sizeAdvice) toWrite(policy *v1alpha1.ScalingPolicy, have declared.Declaration, withCount bool, say func(string, ...any)) (wanted declared.Size, err error) {
+	for _, size := range declared.Managed(&policy.Spec, a.Containers) {
+		if workload.FindSize(have.Containers, size.Name) != nil {
+			wanted.Containers = append(wanted.Containers, size)
+		} else {
+			say("Left out container %s, which has no known place in %s. For Helm values, give --resources-key %[1]s=KEY.", size.Name, have.Place)
+		}
+	}
+	scales := policy.Spec.Replicas != nil
+	switch {
+	case withCount && !scales:
+		return wanted, fmt.Errorf("policy %s has no spec.replicas, so it recommends no count; leave --replicas out", policy.Name)
+	case withCount && a.Replicas == nil:
+		return wanted, fmt.Errorf("policy %s recommends no count for Git; set spec.gitops.baselineReplicas, or leave --replicas out", policy.Name)
+	case withCount && *a.Replicas < 1:
+		return wanted, fmt.Errorf("policy %s recommends %d replicas, which in Git would stop the workload; leave --replicas out", policy.Name, *a.Replicas)
+	case withCount, a.forGit:
+		wanted.Replicas = a.Replicas
+	case scales && policy.Spec.Mode != v1alpha1.ModeApply && len(wanted.Containers) > 0 && *a.Replicas > *cmp.Or(have.Replicas, new(int32(1))):
+		// Nothing would add the pods that the size counts on.
+		return wanted, fmt.Errorf("the recommended size is for %d replicas, more than %s declares; add --replicas to write both", *a.Replicas, have.Place)
+	}
+	if !a.forGit {
+		say("This is the recommendation for the present load. With spec.gitops, a policy recommends a size for the whole day.")
+	}
+	return wanted, nil
+}
