@@ -46,7 +46,6 @@ type ScalingPolicyList struct {
 // +kubebuilder:validation:XValidation:rule=`self.?replicas.?min.orValue(1) != 0 && !self.?replicas.?idle.hasValue() || has(self.signals) && (size(self.signals.?prometheus.?queues.orValue([])) > 0 || has(self.signals.triggers) && self.signals.triggers.exists(t, t.type != 'cpu' && t.type != 'memory') || has(self.signals.metrics) && self.signals.metrics.exists(m, has(m.object) || has(m.external)))`,message=`nothing could wake this workload: add a queue, a trigger other than cpu and memory, or an Object or External metric; or keep replicas.min at 1 or more, without idle`,fieldPath=`.replicas`
 // +kubebuilder:validation:XValidation:rule=`self.?replicas.?fallback.?behavior.orValue('') != 'scalingModifiers' || self.?signals.?scalingModifiers.hasValue()`,message=`this fallback leaves it to a formula: set signals.scalingModifiers, or choose another behavior`,fieldPath=`.replicas.fallback.behavior`
 // +kubebuilder:validation:XValidation:rule=`!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)`,message=`this policy does not manage replicas: set replicas.max, or remove pause.replicas`,fieldPath=`.pause.replicas`
-// +kubebuilder:validation:XValidation:rule=`self.?mode.orValue('') != 'Propose' || has(self.gitops)`,message=`Propose sends pull requests, so it needs a repository: set gitops.repository, or choose another mode`,fieldPath=`.mode`
 type ScalingPolicySpec struct {
 	// The workload to scale, in the policy's own namespace.
 	TargetRef TargetRef `json:"targetRef"`

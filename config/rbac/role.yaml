@@ -143,6 +143,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - custom.metrics.k8s.io
+  - external.metrics.k8s.io
+  resources:
+  - '*'
+  verbs:
+  - get
+  - list
+- apiGroups:
   - events.k8s.io
   resources:
   - events

@@ -103,7 +103,7 @@ func TestWhatCannotMatterWithoutAClusterIsAtMostAWarning(t *testing.T) {
 	t.Parallel()
 	for fields, want := range map[string][]string{
 		`mode: Propose, behavior: {}, signals: {metrics: [], triggers: [{type: kafka, authenticationRef: {name: a}}], authentications: []}`: nil,
-		`gitops: {}`: {"spec.gitops.repository", "spec.gitops.repository"},
+		`gitops: {repository: /srv/git}`:                                  {"spec.gitops.repository"},
 		`signals: {authentications: [{name: a, hashiCorpVault: {}}]}`:     {"spec.signals.authentications[0].hashiCorpVault"},
 		`signals: {triggers: [{type: redis, metadata: {listLength: 5}}]}`: {"put the value in quotes"},
 		`containers: [{name: app, mode: Off}]`:                            {`write "Off"`},

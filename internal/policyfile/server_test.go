@@ -136,9 +136,8 @@ func TestOnlyTheClusterInsistsOnSignalSources(t *testing.T) {
 		`slo: {latency: {target: 1s}}, signals: {prometheus: {requestRate: q, latency: " "}}`: "needs a latency signal",
 		`replicas: {min: 0, max: 3}`: "add a queue, a trigger other than cpu and memory",
 		`replicas: {min: 2, max: 3, idle: 0}, signals: {triggers: [{type: cpu}]}`: "nothing could wake",
-		`mode: Propose`: "set gitops.repository",
-		`signals: {triggers: [{type: redis, authenticationRef: {name: a}}]}`: "names no entry of signals.authentications",
-		`replicas: {min: 0, max: 3}, signals: {prometheus: {queues: []}}`:    "nothing could wake",
+		`signals: {triggers: [{type: redis, authenticationRef: {name: a}}]}`:      "names no entry of signals.authentications",
+		`replicas: {min: 0, max: 3}, signals: {prometheus: {queues: []}}`:         "nothing could wake",
 	} {
 		if _, err := admit(t, manifest(fields)); !strings.Contains(fmt.Sprint(err), advice) {
 			t.Errorf("%s: the API server says %v, want %q", fields, err, advice)
@@ -153,6 +152,40 @@ func TestOnlyTheClusterInsistsOnSignalSources(t *testing.T) {
 		if err := policyfile.Check(objects[0]); !strings.Contains(fmt.Sprint(err), advice) {
 			t.Errorf("%s: Check says %v, want %q", fields, err, advice)
 		}
+	}
+}
+
+func TestEmptyBlocksAndListsAreAccepted(t *testing.T) {
+	t.Parallel()
+	const everything = header + `spec:
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: checkout}
+  mode: Apply
+  replicas: {min: 2, max: 50}
+  resize: Auto
+  containers:
+  - name: app
+    cpu: {min: 100m, max: "4"}
+    memory: {min: 128Mi, max: 4Gi}
+  slo:
+    latency: {percentile: 95, target: 250ms}
+    queueDelay: 60s
+    compliance: "99%"
+  signals:
+    prometheus:
+      server: main
+      requestRate: sum(rate(http_requests_total{job="checkout"}[1m]))
+      latency: histogram_quantile(0.95, sum by (le) (rate(http_request_duration_seconds_bucket{job="checkout"}[1m])))
+    metrics: []
+    triggers: []
+    authentications: []
+  behavior: {}
+  gitops: {}
+`
+	for _, text := range []string{everything, manifest("mode: Propose"), manifest("behavior: {}")} {
+		if _, err := admit(t, text); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
+		assertAgreement(t, text)
 	}
 }
 

@@ -33,8 +33,6 @@ func (r *reader) validateScaling(spec *v1alpha1.ScalingPolicySpec) {
 	}
 	r.inCluster(spec.SLO == nil || spec.SLO.Latency == nil || signals.Prometheus != nil && strings.TrimSpace(string(signals.Prometheus.Latency)) != "",
 		"spec.slo.latency", "a latency SLO needs a latency signal: set signals.prometheus.latency to a query, or remove slo.latency")
-	r.inCluster(spec.Mode != v1alpha1.ModePropose || spec.GitOps != nil,
-		"spec.mode", "Propose sends pull requests, so it needs a repository: set gitops.repository, or choose another mode")
 	if spec.Behavior != nil {
 		r.validateRules(spec.Behavior.ScaleUp, "spec.behavior.scaleUp")
 		r.validateRules(spec.Behavior.ScaleDown, "spec.behavior.scaleDown")
@@ -104,7 +102,7 @@ func (r *reader) validateTriggers(s *v1alpha1.Signals) {
 }
 
 func (r *reader) validateGitOps(g *v1alpha1.GitOps) {
-	r.check(repositoryPattern.MatchString(g.Repository), "spec.gitops.repository",
+	r.check(g.Repository == "" || repositoryPattern.MatchString(g.Repository), "spec.gitops.repository",
 		"write an HTTPS or SSH clone URL with no password in it, such as https://github.com/acme/shop.git; local files are refused")
 	r.check(g.ServerURL == "" || serverURLPattern.MatchString(g.ServerURL), "spec.gitops.serverURL",
 		"write the address of the host's web pages with no password in it, such as https://git.example.com")

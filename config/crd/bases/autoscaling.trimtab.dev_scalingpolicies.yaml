@@ -1627,10 +1627,6 @@ spec:
               message: 'this policy does not manage replicas: set replicas.max, or
                 remove pause.replicas'
               rule: '!has(self.pause) || !has(self.pause.replicas) || has(self.replicas)'
-            - fieldPath: .mode
-              message: 'Propose sends pull requests, so it needs a repository: set
-                gitops.repository, or choose another mode'
-              rule: self.?mode.orValue('') != 'Propose' || has(self.gitops)
           status:
             description: ScalingPolicyStatus says what Trimtab recommends and why.
               It is written only on material change.
