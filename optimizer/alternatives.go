@@ -28,7 +28,7 @@ func Alternatives(policy *v1alpha1.ScalingPolicySpec, state *State, obs *Observa
 	p.trackChanges()
 	p.learn()
 	p.assess()
-	if len(p.containers) == 0 || obs.Replicas == 0 || !p.demand.modelled && p.demand.wanted == 0 {
+	if len(p.containers) == 0 || obs.Replicas == 0 || p.follows() || !p.demand.modelled && p.demand.wanted == 0 {
 		return nil
 	}
 

@@ -13,7 +13,6 @@ type ScalingInquiry struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="an inquiry cannot be changed; make another"
 	Spec ScalingInquirySpec `json:"spec"`
 	// +optional
 	Status ScalingInquiryStatus `json:"status,omitzero"`

@@ -7,7 +7,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    - {apiGroups: [autoscaling.trimtab.dev], apiVersions: ["*"], resources: [scalinginquiries], operations: [CREATE]}
+    - {apiGroups: [autoscaling.trimtab.dev], apiVersions: ["*"], resources: [scalinginquiries], operations: [CREATE, UPDATE]}
   validations:
   - expression: >-
       authorizer.group('autoscaling.trimtab.dev').resource('scalingpolicies')

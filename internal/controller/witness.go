@@ -88,7 +88,7 @@ func (w *witness) figures() *live.Figures {
 		Current:      optimizer.Shape{Replicas: obs.Replicas, Containers: obs.Containers, CostPerHour: ledger.CostOf(obs)},
 		Alternatives: optimizer.Alternatives(w.spec, w.state, obs),
 	}
-	if spans, err := w.tape.Spans(); err == nil {
+	if spans, err := w.tape.Spans(); err == nil && spans[len(spans)-1].To.Equal(obs.Time) {
 		figures.RecordedSince = spans[0].From
 	}
 	return figures

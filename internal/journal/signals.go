@@ -2,8 +2,11 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/ledger"
@@ -22,7 +25,11 @@ type Signal struct {
 	// Target is the policy's for this signal. PerReplica says that it is one replica's share.
 	Target     float64 `json:"target,omitempty"`
 	PerReplica bool    `json:"perReplica,omitempty"`
-	// Sampled of so many Pods are in the sum, for CPU and memory.
+	// Metric is the name that an entry of spec.signals.metrics reads.
+	Metric string `json:"metric,omitempty"`
+	// Failures counts a trigger's polls in a row that have failed.
+	Failures int32 `json:"failures,omitempty"`
+	// Sampled of so many Pods are in the sum, for what is measured by pod.
 	Sampled int `json:"sampled,omitempty"`
 	Pods    int `json:"pods,omitempty"`
 }
@@ -39,10 +46,7 @@ const (
 )
 
 func (j *Journal) noteSignals(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observation) {
-	signals := slices.Concat(usageSignals(obs), serviceSignals(spec, obs))
-	for _, m := range obs.Metrics {
-		signals = append(signals, Signal{Name: m.Name, Value: m.Value, Time: m.Sampled, Target: m.Target, PerReplica: m.PerReplica})
-	}
+	signals := slices.Concat(usageSignals(obs), serviceSignals(spec, obs), metricSignals(spec, obs))
 	for i := range signals {
 		s := &signals[i]
 		if s.Known = s.Value != nil; s.Known {
@@ -102,4 +106,42 @@ func serviceSignals(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observation
 		add(false, Signal{Name: name + "maxPartitionBacklog", Unit: Messages, Value: q.MaxPartitionBacklog})
 	}
 	return signals
+}
+
+func metricSignals(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observation) (signals []Signal) {
+	seen := map[string]int{}
+	for _, m := range obs.Metrics {
+		s := Signal{Name: m.Name, Value: m.Value, Time: m.Sampled, Target: m.Target, PerReplica: m.PerReplica, Failures: m.Failures}
+		if seen[m.Name]++; seen[m.Name] > 1 {
+			s.Name = fmt.Sprintf("%s #%d", m.Name, seen[m.Name])
+		}
+		if len(m.Pods) > 0 {
+			s.Value, s.Sampled, s.Pods = new(0.0), len(m.Pods), len(obs.Pods)
+			for _, value := range m.Pods {
+				*s.Value += value
+			}
+		}
+		var place int
+		if _, err := fmt.Sscanf(m.Name, "metrics[%d]", &place); err == nil && spec.Signals != nil && place >= 0 && place < len(spec.Signals.Metrics) {
+			s.describe(&spec.Signals.Metrics[place])
+		}
+		signals = append(signals, s)
+	}
+	return signals
+}
+
+// describe takes what an Observation leaves to the policy.
+func (s *Signal) describe(metric *autoscalingv2.MetricSpec) {
+	var target autoscalingv2.MetricTarget
+	switch {
+	case metric.Pods != nil:
+		s.Metric, target = metric.Pods.Metric.Name, metric.Pods.Target
+	case metric.Object != nil:
+		s.Metric, target = metric.Object.Metric.Name, metric.Object.Target
+	case metric.External != nil:
+		s.Metric, target = metric.External.Metric.Name, metric.External.Target
+	}
+	if value := cmp.Or(target.AverageValue, target.Value); value != nil {
+		s.Target, s.PerReplica = value.AsApproximateFloat64(), target.AverageValue != nil
+	}
 }

@@ -82,9 +82,6 @@ spec:
             - publicKey
             - topic
             type: object
-            x-kubernetes-validations:
-            - message: an inquiry cannot be changed; make another
-              rule: self == oldSelf
           status:
             description: ScalingInquiryStatus holds the answer.
             properties:

@@ -118,38 +118,43 @@ func (e *Explanation) writeSignals(page *terminal.Page) {
 	}
 	var rows []terminal.Row
 	for _, s := range e.Signals {
-		value, age, note := "unknown", "-", ""
+		name, value, age, style := s.Name, "unknown", "-", page.Yellow
+		if s.Metric != "" {
+			name += " " + s.Metric
+		}
 		if s.Value != nil {
 			age = e.age(s.Time)
 		}
-		row := terminal.Row{Style: page.Yellow}
-		switch {
-		case s.Known && s.Value != nil:
-			value, note, row.Style = valueText(*s.Value, s.Unit), signalNote(&s.Signal), nil
-		case s.Value != nil:
-			note = "last known as " + valueText(*s.Value, s.Unit)
-		default:
-			note = "never read"
+		if s.Known && s.Value != nil {
+			value, style = valueText(*s.Value, s.Unit), nil
 		}
-		row.Cells = []string{s.Name, value, age, note}
-		rows = append(rows, row)
+		rows = append(rows, terminal.Row{Cells: []string{name, value, age, signalNote(&s.Signal)}, Style: style})
 	}
 	page.Heading("Signals")
 	page.Table(indent, []string{"NAME", "VALUE", "AGE", "NOTE"}, rows)
 }
 
 func signalNote(s *journal.Signal) string {
+	var notes []string
 	switch {
+	case s.Value == nil:
+		notes = append(notes, "not read since the controller started")
+	case !s.Known:
+		notes = append(notes, "last known as "+valueText(*s.Value, s.Unit))
 	case s.Sampled < s.Pods:
-		return fmt.Sprintf("sum of %d of %s", s.Sampled, report.Count(s.Pods, "pod"))
+		notes = append(notes, fmt.Sprintf("sum of %d of %s", s.Sampled, report.Count(s.Pods, "pod")))
 	case s.Pods > 0:
-		return "sum of " + report.Count(s.Pods, "pod")
-	case s.Target > 0 && s.PerReplica:
-		return "target " + valueText(s.Target, s.Unit) + " a replica"
-	case s.Target > 0:
-		return "target " + valueText(s.Target, s.Unit)
+		notes = append(notes, "sum of "+report.Count(s.Pods, "pod"))
 	}
-	return ""
+	if s.Target > 0 && s.PerReplica {
+		notes = append(notes, "target "+valueText(s.Target, s.Unit)+" a replica")
+	} else if s.Target > 0 {
+		notes = append(notes, "target "+valueText(s.Target, s.Unit))
+	}
+	if s.Failures > 0 {
+		notes = append(notes, report.Count(int(s.Failures), "failed poll")+" in a row")
+	}
+	return strings.Join(notes, "; ")
 }
 
 func valueText(value float64, unit journal.Unit) string {
