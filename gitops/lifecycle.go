@@ -47,12 +47,22 @@ func (s *situation) open() bool { return s.request != nil && s.request.Open }
 
 func (s *situation) drifts() bool { return len(s.wanted.moves(s.declared, s.minChange)) > 0 }
 
-// goal is what a request should say now. It is empty if nothing settled is worth one.
-func (s *situation) goal() values {
-	if s.drifts() && s.unsettled == "" && !s.undeployed {
-		return s.wanted.atLeast(s.fix)
+func (s *situation) settled() bool { return s.job.wanted != nil && s.unsettled == "" && !s.undeployed }
+
+// pending are the settled values that are far from Git's, less those that the OOM fix sees to.
+func (s *situation) pending() values {
+	if !s.settled() {
+		return nil
 	}
-	return nil
+	return s.wanted.moves(s.declared, s.minChange).moves(s.fix, s.minChange)
+}
+
+// goal is what a request should say now, or nothing. What was turned down does not ride along with an OOM fix.
+func (s *situation) goal() values {
+	if len(s.pending()) == 0 || s.refused(s.pending()) {
+		return nil
+	}
+	return s.wanted.atLeast(s.fix)
 }
 
 func (s *situation) judge() verdict {
@@ -92,11 +102,11 @@ func (s *situation) judgeNew() verdict {
 	goal := s.goal()
 	due := !s.now.Before(s.nextChange())
 	switch {
-	case len(goal) > 0 && due && !s.refused(goal):
+	case len(goal) > 0 && due:
 		return verdict{write: goal}
 	case len(s.fix) > 0 && !s.fixRefused():
 		return verdict{write: s.fix}
-	case len(s.fix) > 0, len(goal) > 0 && s.refused(goal):
+	case len(goal) == 0 && len(s.fix)+len(s.pending()) > 0:
 		return say(v1alpha1.ReasonPullRequestDeclined, "Someone closed or reverted the request for this change, so it is not proposed again. The latest is %s", s.request.URL)
 	case len(goal) > 0:
 		return say(v1alpha1.ReasonWaitingForInterval, "Git differs from the recommendation. The next request is due at %s.", timeText(s.nextChange()))
@@ -107,9 +117,8 @@ func (s *situation) judgeNew() verdict {
 func (s *situation) judgeOpen() verdict {
 	offered, goal := s.record.To, s.goal()
 	waits := say(v1alpha1.ReasonPullRequestOpen, "A request waits for review: %s", s.request.URL)
-	settled := s.job.wanted != nil && s.unsettled == "" && !s.undeployed
 	next := goal.atLeast(s.fix)
-	obsolete := settled && len(next) == 0
+	obsolete := s.settled() && len(next) == 0
 	switch {
 	case len(offered) > 0 && len(offered.moves(s.declared, 0)) == 0:
 		return verdict{withdraw: "Git already declares these values."}
@@ -124,7 +133,7 @@ func (s *situation) judgeOpen() verdict {
 			next = offered.atLeast(s.fix)
 		}
 		return verdict{write: next, Finding: waits.Finding}
-	case !settled || obsolete:
+	case !s.settled() || obsolete:
 		return waits
 	}
 	moved := !s.declared.with(next).near(s.declared.with(offered), s.minChange)
@@ -177,9 +186,8 @@ func (s *situation) refusals() []change {
 	return all[max(0, len(all)-mostKept):]
 }
 
-// refused says that every move in a goal was part of one change that was turned down.
-func (s *situation) refused(goal values) bool {
-	moves := goal.moves(s.declared, s.minChange)
+// refused says that all the moves were part of one change that was turned down.
+func (s *situation) refused(moves values) bool {
 	return slices.ContainsFunc(s.refusals(), func(c change) bool {
 		return len(moves.moves(c.To, s.minChange)) == 0 && len(c.From.where(moves.has).moves(s.declared, s.minChange)) == 0
 	})

@@ -98,7 +98,7 @@ func (f *follower) gather(ctx context.Context, j *job, found *outcome, maxAge ti
 		return nil, nil, login.Lack
 	}
 	// While nothing is open and nothing is to be proposed, the host's API is left in peace.
-	if !f.searched || f.request != nil && (f.request.Open || len(s.goal()) > 0 || len(s.fix) > 0) {
+	if !f.searched || f.request != nil && (f.request.Open || len(s.pending())+len(s.fix) > 0) {
 		if err := f.findRequest(ctx, hosts.Branches{Head: j.branch, Base: base.Branch}, s.declared); err != nil {
 			return nil, nil, err
 		}

@@ -149,8 +149,12 @@ func (p *Proposer) Sync(in Input) Report {
 	return report(&in, j, &entry.settling, found)
 }
 
+func nameOf(policy *v1alpha1.ScalingPolicy) types.NamespacedName {
+	return types.NamespacedName{Namespace: policy.Namespace, Name: policy.Name}
+}
+
 func (p *Proposer) entryOf(policy *v1alpha1.ScalingPolicy) (entry *followed, isNew bool) {
-	key := types.NamespacedName{Namespace: policy.Namespace, Name: policy.Name}
+	key := nameOf(policy)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	entry = p.policies[key]
@@ -204,7 +208,7 @@ func newJob(now time.Time, in *Input, s *settling, limits thresholds) *job {
 	live, price := valuesOf(nil, w.Size()), priceOf(in.Observation)
 	j := &job{
 		orders: orders{
-			key: types.NamespacedName{Namespace: policy.Namespace, Name: policy.Name}, spec: policy.Spec.GitOps.DeepCopy(),
+			key: nameOf(policy), spec: policy.Spec.GitOps.DeepCopy(),
 			target: declared.TargetOf(w), branch: branchOf(policy), minChange: limits.minChange, minInterval: limits.minInterval,
 			applies: in.Applies, proposes: policy.Spec.Mode == v1alpha1.ModePropose,
 			wanted: s.wanted, oomFix: s.oomFix.with(nil), unsettled: s.unsettled(now, live, limits), hold: in.Hold,

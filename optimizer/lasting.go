@@ -23,7 +23,7 @@ type Lasting struct {
 
 // lastingShape is nil unless the policy has a repository and the workload runs.
 func (p *pass) lastingShape(step shape) *Lasting {
-	if p.policy.spec.GitOps == nil || len(p.containers) == 0 || p.obs.Replicas == 0 {
+	if !p.policy.spec.GitOps.HasRepository() || len(p.containers) == 0 || p.obs.Replicas == 0 {
 		return nil
 	}
 	p.MostReplicas.Add(float64(p.obs.Replicas), p.elapsed)
@@ -41,7 +41,7 @@ func (p *pass) lastingShape(step shape) *Lasting {
 	default:
 		chosen = p.keptPod()
 	}
-	if l.Informed && sawDay && p.policy.managesReplicas {
+	if l.Informed && p.knowsLastingCount() {
 		l.UsualReplicas = p.usualReplicas(chosen)
 		l.PeakReplicas = p.replicasFor(chosen, max(p.Load.History.Peak.Value(), p.demand.wanted))
 	}
@@ -56,6 +56,11 @@ func (p *pass) lastingShape(step shape) *Lasting {
 		}
 	}
 	return l
+}
+
+// knowsLastingCount is false where targets alone set the count, since no history of theirs is kept.
+func (p *pass) knowsLastingCount() bool {
+	return p.policy.managesReplicas && !p.follows() && p.Load.Evidence >= online.Day
 }
 
 // bornPod is the size that suits the whole day while sizes go in place. The template's stays unless
@@ -87,7 +92,7 @@ func (p *pass) bornPod(step pod) pod {
 // smaller than the present one until a whole day has been seen.
 func (p *pass) proposedPod(sawDay bool) pod {
 	view := *p
-	if !p.policy.managesReplicas || !sawDay {
+	if !p.knowsLastingCount() {
 		count := p.obs.Replicas
 		if p.obs.Rules.ScaledByOthers {
 			// The peak comes when the other autoscaler runs the most pods.

@@ -5,9 +5,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // GitOps says which repository declares the workload, and when a change to it is worth a pull request.
 type GitOps struct {
 	// The repository's clone URL: https://host/owner/name.git, ssh://git@host/owner/name.git or git@host:owner/name.git.
+	// Left out, Git is not used.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^(https?://[^/@ ]+/|ssh://([-._A-Za-z0-9]+@)?[^/@ ]+/|[-._A-Za-z0-9]+@[-.A-Za-z0-9]+:)[^ ?#]+$')`,message=`write an HTTPS or SSH clone URL with no password in it, such as https://github.com/acme/shop.git; local files are refused`
-	Repository string `json:"repository"`
+	// +optional
+	Repository string `json:"repository,omitempty"`
 	// The branch that is deployed, into which requests are merged. Left out, the repository's default branch.
 	// +kubebuilder:validation:MaxLength=200
 	// +optional
@@ -51,6 +53,9 @@ type GitOps struct {
 	// +optional
 	MinInterval *metav1.Duration `json:"minInterval,omitempty"`
 }
+
+// HasRepository says whether Git is used. It may be called on nil.
+func (g *GitOps) HasRepository() bool { return g != nil && g.Repository != "" }
 
 // GitProvider is a kind of Git host. Gitea also stands for Forgejo.
 // +kubebuilder:validation:Enum=GitHub;GitLab;Gitea

@@ -109,14 +109,14 @@ func (p *pass) gitHold() string {
 
 // holdGit takes effect before there is a Decision on the new state of things.
 func (p *pass) holdGit() {
-	if why := p.gitHold(); why != "" && p.policy.Spec.GitOps != nil {
+	if why := p.gitHold(); why != "" && p.policy.Spec.GitOps.HasRepository() {
 		p.git.Hold(client.ObjectKeyFromObject(p.policy), why)
 	}
 }
 
 // propose hands the latest Decision over to be proposed, and reports what is known of Git. It does not wait.
 func (p *pass) propose() {
-	if p.policy.Spec.GitOps == nil {
+	if !p.policy.Spec.GitOps.HasRepository() {
 		p.git.Forget(client.ObjectKeyFromObject(p.policy))
 		p.status.GitOps = nil
 		p.set(v1alpha1.ConditionGitHealthy, metav1.ConditionFalse, finding{})

@@ -40,9 +40,8 @@ type reconciler struct {
 	rivals    *writers.Rivals
 	actuator  *actuator.Actuator
 
-	doctor *clinic
-	git    *gitops.Proposer
-	live   *liveServer
+	git  *gitops.Proposer
+	live *liveServer
 
 	sessions          sessions
 	resizes, rollouts turns

@@ -37,6 +37,8 @@ func (p *pass) report() {
 	switch {
 	case p.policy.Spec.Mode != v1alpha1.ModeApply && p.policy.Spec.Mode != v1alpha1.ModePropose:
 		p.set(v1alpha1.ConditionReady, metav1.ConditionTrue, finding{v1alpha1.ReasonRecommending, "Decisions are reported here only. To have them applied, set spec.mode to Apply."})
+	case p.policy.Spec.Mode == v1alpha1.ModePropose && !p.policy.Spec.GitOps.HasRepository():
+		obstacle = finding{v1alpha1.ReasonGitSettingsInvalid, "Propose mode has nowhere to send requests. Set spec.gitops.repository, or set spec.mode to Recommend."}
 	case p.stop != "":
 		obstacle = finding{v1alpha1.ReasonStopped, p.stop}
 	case conflict.reason != "" || p.failure.reason != "":

@@ -448,8 +448,9 @@ spec:
                     - Gitea
                     type: string
                   repository:
-                    description: 'The repository''s clone URL: https://host/owner/name.git,
-                      ssh://git@host/owner/name.git or git@host:owner/name.git.'
+                    description: |-
+                      The repository's clone URL: https://host/owner/name.git, ssh://git@host/owner/name.git or git@host:owner/name.git.
+                      Left out, Git is not used.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
@@ -494,8 +495,6 @@ spec:
                         or h, such as 30m
                       rule: self.matches('^([0-9]*[.]?[0-9]+(ms|s|m|h))+$') && duration(self)
                         >= duration('0s')
-                required:
-                - repository
                 type: object
               mode:
                 default: Recommend
