@@ -1,5 +1,134 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
 
-func doctorCommand() *cobra.Command { return &cobra.Command{Use: "doctor", Hidden: true} }
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/doctor"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+)
+
+type doctorFlags struct {
+	cluster clusterFlags
+	files   []string
+	config  string
+	output  string
+	options doctor.Options
+}
+
+func doctorCommand() *cobra.Command {
+	var f doctorFlags
+	cmd := &cobra.Command{
+		Use:   "doctor [NAME...]",
+		Short: "Find why workloads do not scale, and what fights over them",
+		Long: `Checks workloads on HPA, VPA, KEDA or Trimtab, and gives each finding its evidence, its cause and a fix.
+It only reads, and needs nothing installed. NAME is a workload or its autoscaler.
+
+It looks at every namespace, unless -n names one, or the kubeconfig's context names one other than "default".
+The exit status is 1 if there is a finding of severity error.`,
+		Example: `  trimtab doctor
+  trimtab doctor -n shop checkout --config trimtab.yaml
+  trimtab doctor -f deploy/ -o json`,
+		ValidArgsFunction: f.completeWorkload,
+		RunE:              f.run,
+	}
+	f.cluster.register(cmd)
+	f.cluster.registerAllNamespaces(cmd)
+	outputFlag(cmd, &f.output, "text", "json")
+	flags := cmd.Flags()
+	flags.Lookup("namespace").Usage = "the `NAMESPACE` to look at; with -f, that of objects which name none"
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "check the manifests at this `PATH` and no cluster: a file, a folder or - for standard input; may be repeated")
+	flags.StringVar(&f.config, "config", "", "the controller's configuration `FILE`, for Prometheus and prices")
+	flags.DurationVar(&f.options.Window, "window", doctor.DefaultWindow, "how far back to read Prometheus, as a `DURATION`")
+	flags.StringArrayVar(&f.options.LatencyMetrics, "latency-metric", nil, "the `NAME` of a histogram of request latency in seconds, beside the usual ones; may be repeated")
+	return cmd
+}
+
+func (f *doctorFlags) completeWorkload(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	namespace, err := f.namespace()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return f.cluster.completeNames(cmd, appsv1.SchemeGroupVersion.WithResource("deployments"), namespace, prefix)
+}
+
+func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
+	if f.options.Window < time.Minute {
+		return usageError{errors.New("--window must be at least 1m, and long enough for a sixth of it to hold two scrapes")}
+	}
+	for i, name := range f.options.LatencyMetrics {
+		f.options.LatencyMetrics[i] = strings.TrimSuffix(name, "_bucket")
+	}
+	for i, name := range names {
+		// As in deployment/web.
+		names[i] = name[strings.LastIndexByte(name, '/')+1:]
+	}
+	if f.options.Config, err = config.Load(f.config); err != nil {
+		return err
+	}
+	snapshot, err := f.gather(cmd)
+	if err != nil {
+		return err
+	}
+	report := snapshot.Examine(names...)
+	if len(names) > 0 && report.Workloads == 0 {
+		return fmt.Errorf("found no workload or autoscaler named %s; check the name and the namespace\n%s", strings.Join(names, " or "), report.UncheckedText())
+	}
+	if f.output == "json" {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(report)
+	} else {
+		err = report.WriteText(cmd.OutOrStdout())
+	}
+	if count := report.Count(doctor.Error); err == nil && count > 0 {
+		return fmt.Errorf("findings of severity error: %d", count)
+	}
+	return err
+}
+
+func (f *doctorFlags) gather(cmd *cobra.Command) (*doctor.Snapshot, error) {
+	if len(f.files) > 0 {
+		set, err := manifest.Read(f.files, cmd.InOrStdin())
+		if err != nil {
+			return nil, err
+		}
+		if len(set.Objects) == 0 {
+			return nil, errors.New(strings.Join(append([]string{"found no Kubernetes object in " + strings.Join(f.files, ", ") + "; check the path"}, set.Skipped...), "\n"))
+		}
+		f.options.Namespace = f.cluster.givenNamespace()
+		return doctor.FromManifests(cmd.Context(), set, f.options)
+	}
+	conn, err := f.cluster.connect(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("%w; or check manifests with -f", err)
+	}
+	if f.options.Namespace, err = f.namespace(); err != nil {
+		return nil, err
+	}
+	f.options.Fallback = conn.namespace
+	for _, name := range []string{"kubeconfig", "context"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed {
+			f.options.KubectlFlags = append(f.options.KubectlFlags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return doctor.FromCluster(cmd.Context(), conn.config, f.options)
+}
+
+// namespace is empty, for all, where kubectl would fall back on "default" unasked.
+func (f *doctorFlags) namespace() (string, error) {
+	namespace, err := f.cluster.namespace()
+	if namespace == metav1.NamespaceDefault && f.cluster.givenNamespace() == "" {
+		return metav1.NamespaceAll, err
+	}
+	return namespace, err
+}

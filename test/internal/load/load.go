@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -33,11 +34,15 @@ type Plan struct {
 	Rate int `json:"rate"`
 	// Targets are hosts with ports, and are taken in turn.
 	Targets []string `json:"targets"`
+	// Sticky keeps to one target for as long as it is listed, as kube-proxy does with one client of a
+	// Service that has ClientIP affinity.
+	Sticky bool `json:"sticky,omitempty"`
 }
 
 // Result is how one request went.
 type Result struct {
 	Due     time.Time     `json:"due"`
+	Target  string        `json:"target,omitempty"`
 	Latency time.Duration `json:"latency"`
 	Failed  bool          `json:"failed,omitempty"`
 }
@@ -51,6 +56,7 @@ type Generator struct {
 	plan    Plan
 	expires time.Time
 	turn    int
+	last    string
 	results []Result
 }
 
@@ -87,7 +93,10 @@ func (g *Generator) Run(ctx context.Context) {
 		case now := <-seconds.C:
 			for range g.rate(now) {
 				due := now.Add(time.Duration(random.Int64N(int64(time.Second))))
-				time.AfterFunc(time.Until(due), func() { g.record(due, g.send(ctx, due)) })
+				time.AfterFunc(time.Until(due), func() {
+					target := g.nextTarget()
+					g.record(due, target, target != "" && g.send(ctx, due, target))
+				})
 			}
 		}
 	}
@@ -102,25 +111,25 @@ func (g *Generator) rate(now time.Time) int {
 	return g.plan.Rate
 }
 
-func (g *Generator) nextTarget() (target string, ok bool) {
+// nextTarget returns nothing if there is none.
+func (g *Generator) nextTarget() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.plan.Targets) == 0 {
-		return "", false
+		return ""
 	}
-	g.turn++
-	return g.plan.Targets[g.turn%len(g.plan.Targets)], true
+	if !g.plan.Sticky || !slices.Contains(g.plan.Targets, g.last) {
+		g.turn++
+		g.last = g.plan.Targets[g.turn%len(g.plan.Targets)]
+	}
+	return g.last
 }
 
-func (g *Generator) send(ctx context.Context, due time.Time) (served bool) {
+func (g *Generator) send(ctx context.Context, due time.Time, target string) (served bool) {
 	select {
 	case g.inFlight <- struct{}{}:
 		defer func() { <-g.inFlight }()
 	default:
-		return false
-	}
-	target, ok := g.nextTarget()
-	if !ok {
 		return false
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target+"/work", nil)
@@ -137,8 +146,8 @@ func (g *Generator) send(ctx context.Context, due time.Time) (served bool) {
 	return err == nil && response.StatusCode == http.StatusOK
 }
 
-func (g *Generator) record(due time.Time, served bool) {
-	result := Result{Due: due, Latency: time.Since(due), Failed: !served}
+func (g *Generator) record(due time.Time, target string, served bool) {
+	result := Result{Due: due, Target: target, Latency: time.Since(due), Failed: !served}
 	if !served {
 		result.Latency = timeout // A quick refusal must not improve a percentile.
 	}

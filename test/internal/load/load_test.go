@@ -64,3 +64,21 @@ func TestRateAboveTheBoundIsRefused(t *testing.T) {
 		t.Error("got no error")
 	}
 }
+
+func TestStickyLoadLeavesItsTargetOnlyWhenThatIsGone(t *testing.T) {
+	generator, got := NewGenerator(), ""
+	for _, plan := range []Plan{
+		{Targets: []string{"a"}, Sticky: true},
+		{Targets: []string{"b", "a"}, Sticky: true},
+		{Targets: []string{"b", "c"}, Sticky: true},
+		{Targets: []string{"b", "c"}},
+	} {
+		if _, err := generator.Follow(plan); err != nil {
+			t.Fatal(err)
+		}
+		got += generator.nextTarget() + generator.nextTarget() + " "
+	}
+	if want := "aa aa bb cb "; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

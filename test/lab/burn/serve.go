@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"flag"
 	"log"
@@ -26,6 +27,7 @@ func serve(args []string) error {
 	flags := flag.NewFlagSet("burn serve", flag.ExitOnError)
 	work := flags.Duration("work", 10*time.Millisecond, "CPU time that one request takes")
 	threads := flags.Int("threads", 4, "requests worked on at once")
+	hold := flags.Duration("lock", 0, "time for which each request holds the one lock, without using CPU")
 	memory := flags.Int("memory", 0, "MiB to fill at the end of start-up and keep")
 	startup := flags.Duration("startup", 0, "time until the pod is ready")
 	if err := flags.Parse(args); err != nil {
@@ -46,7 +48,7 @@ func serve(args []string) error {
 	})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(latency)
-	busy := make(chan struct{}, *threads)
+	busy, lock := make(chan struct{}, *threads), make(chan struct{}, 1)
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
@@ -56,15 +58,23 @@ func serve(args []string) error {
 		if micros, err := strconv.ParseInt(r.Header.Get(load.StartHeader), 10, 64); err == nil {
 			start = time.UnixMicro(micros)
 		}
-		select {
-		case busy <- struct{}{}:
-			burn(*work)
-			<-busy
-		case <-r.Context().Done():
+		if *hold > 0 {
+			inTurn(r.Context(), lock, func() { time.Sleep(*hold) })
 		}
+		inTurn(r.Context(), busy, func() { burn(*work) })
 		latency.Observe(time.Since(start).Seconds())
 	})
 	return listen(mux)
+}
+
+// inTurn runs a step once there is a free slot, unless the client has given up by then.
+func inTurn(ctx context.Context, slots chan struct{}, step func()) {
+	select {
+	case slots <- struct{}{}:
+		step()
+		<-slots
+	case <-ctx.Done():
+	}
 }
 
 func exitOnceDrained() {

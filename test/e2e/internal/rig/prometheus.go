@@ -7,6 +7,9 @@ import (
 	"net/http/httptest"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
 )
 
@@ -19,18 +22,49 @@ const (
 // StartPrometheus runs Prometheus beside the test, scraping the service's ready pods.
 func (r *Rig) StartPrometheus() *testenv.Prometheus {
 	r.t.Helper()
-	// This relay lets Prometheus reach the pods' metrics, and nothing else, with the test's credentials.
+	return r.startPrometheus(false)
+}
+
+// StartPrometheusWithNodes also scrapes the containers' CPU from every kubelet's cAdvisor.
+func (r *Rig) StartPrometheusWithNodes() *testenv.Prometheus {
+	r.t.Helper()
+	return r.startPrometheus(true)
+}
+
+func (r *Rig) startPrometheus(withNodes bool) *testenv.Prometheus {
+	r.t.Helper()
+	// This relay lets Prometheus reach these metrics, and nothing else, with the test's credentials.
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /targets", r.serveTargets)
-	mux.HandleFunc("GET /metrics/{pod}", r.relayMetrics)
+	mux.HandleFunc("GET /metrics/{pod}", func(w http.ResponseWriter, request *http.Request) {
+		relayMetrics(w, request, r.clientset.CoreV1().Pods(r.Namespace).ProxyGet("http", request.PathValue("pod"), strconv.Itoa(port), "metrics", nil))
+	})
+	mux.HandleFunc("GET /cadvisor/{node}", func(w http.ResponseWriter, request *http.Request) {
+		relayMetrics(w, request, r.clientset.CoreV1().RESTClient().Get().Resource("nodes").Name(request.PathValue("node")).SubResource("proxy").Suffix("metrics", "cadvisor"))
+	})
 	relay := httptest.NewServer(mux)
 	r.t.Cleanup(relay.Close)
-	return testenv.StartPrometheus(r.t, testenv.PrometheusOptions{Config: fmt.Sprintf(`
+	config := fmt.Sprintf(`
 scrape_configs:
 - job_name: %s
   scrape_interval: 5s
   http_sd_configs: [{url: "%s/targets", refresh_interval: 2s}]
-`, Name, relay.URL)})
+`, Name, relay.URL)
+	var nodes corev1.NodeList
+	if withNodes {
+		r.Must(r.Client.List(r.t.Context(), &nodes))
+	}
+	for _, node := range nodes.Items {
+		// cAdvisor's own times are up to 20 s apart, which would leave holes in a rate over 30 s.
+		config += fmt.Sprintf(`- job_name: cadvisor-%[1]s
+  scrape_interval: 5s
+  honor_timestamps: false
+  metrics_path: /cadvisor/%[1]s
+  static_configs: [{targets: [%[2]q]}]
+  metric_relabel_configs: [{source_labels: [__name__], regex: container_cpu_.*, action: keep}]
+`, node.Name, relay.Listener.Addr())
+	}
+	return testenv.StartPrometheus(r.t, testenv.PrometheusOptions{Config: config})
 }
 
 func (r *Rig) serveTargets(w http.ResponseWriter, request *http.Request) {
@@ -45,15 +79,14 @@ func (r *Rig) serveTargets(w http.ResponseWriter, request *http.Request) {
 	}
 	groups := []group{}
 	for _, pod := range pods {
-		groups = append(groups, group{[]string{request.Host}, map[string]string{"pod": pod.Name, "__metrics_path__": "/metrics/" + pod.Name}})
+		groups = append(groups, group{[]string{request.Host}, map[string]string{"namespace": pod.Namespace, "pod": pod.Name, "__metrics_path__": "/metrics/" + pod.Name}})
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(groups) // If Prometheus has hung up, it asks again.
 }
 
-func (r *Rig) relayMetrics(w http.ResponseWriter, request *http.Request) {
-	metrics, err := r.clientset.CoreV1().Pods(r.Namespace).
-		ProxyGet("http", request.PathValue("pod"), strconv.Itoa(port), "metrics", nil).DoRaw(request.Context())
+func relayMetrics(w http.ResponseWriter, request *http.Request, from rest.ResponseWrapper) {
+	metrics, err := from.DoRaw(request.Context())
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return

@@ -26,7 +26,7 @@ type Service struct {
 	Replicas            int32
 	CPU, CPULimit       string
 	Memory, MemoryLimit string
-	// Flags go to `burn serve`: -work, -threads, -memory and -startup.
+	// Flags go to `burn serve`: -work, -threads, -lock, -memory and -startup.
 	Flags []string
 }
 

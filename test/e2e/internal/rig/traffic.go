@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net"
 	"slices"
@@ -14,11 +15,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/test/internal/load"
 )
 
-// Traffic is a load generator in a pod of its own, which sends to the service's ready pods in turn.
+// Traffic is a load generator in a pod of its own, which sends to the service's ready pods in turn. The
+// lab has no kube-proxy, so it honours the session affinity of the Service named web by itself.
 type Traffic struct {
 	rig *Rig
 
@@ -67,7 +70,11 @@ func (t *Traffic) steer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := load.Plan{Rate: t.Rate()}
+	var service corev1.Service
+	if err := t.rig.Get(Name, &service); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	plan := load.Plan{Rate: t.Rate(), Sticky: service.Spec.SessionAffinity == corev1.ServiceAffinityClientIP}
 	for _, pod := range pods {
 		plan.Targets = append(plan.Targets, net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)))
 	}
@@ -95,6 +102,8 @@ type Quality struct {
 	Requests, Failed int
 	// P95 counts a failed request as a very slow one.
 	P95 time.Duration
+	// BusiestShare is the largest part of the requests that went to one pod.
+	BusiestShare float64
 }
 
 // Last returns the Quality of the requests sent in the span that ends now.
@@ -103,11 +112,13 @@ func (t *Traffic) Last(span time.Duration) (Quality, error) {
 	defer t.mu.Unlock()
 	var quality Quality
 	var latencies []time.Duration
+	byTarget := map[string]int{}
 	for _, result := range t.results {
 		if time.Since(result.Due) > span {
 			continue
 		}
 		latencies = append(latencies, result.Latency)
+		byTarget[result.Target]++
 		if result.Failed {
 			quality.Failed++
 		}
@@ -115,6 +126,7 @@ func (t *Traffic) Last(span time.Duration) (Quality, error) {
 	if quality.Requests = len(latencies); quality.Requests == 0 {
 		return quality, errors.New("no request has ended yet")
 	}
+	quality.BusiestShare = float64(slices.Max(slices.Collect(maps.Values(byTarget)))) / float64(quality.Requests)
 	slices.Sort(latencies)
 	quality.P95 = latencies[int(math.Ceil(0.95*float64(len(latencies))))-1]
 	return quality, nil

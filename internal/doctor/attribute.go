@@ -1,0 +1,124 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+)
+
+// signals returns the Prometheus queries of the workload's policy, and the zero value without any.
+func (w *subject) signals() v1alpha1.PrometheusSignals {
+	for _, a := range w.scalers {
+		if a.policy != nil && a.policy.Spec.Signals != nil && a.policy.Spec.Signals.Prometheus != nil {
+			return *a.policy.Spec.Signals.Prometheus
+		}
+	}
+	return v1alpha1.PrometheusSignals{}
+}
+
+// latencyTarget is in seconds, and zero without an objective.
+func (w *subject) latencyTarget() float64 {
+	for _, a := range w.scalers {
+		if a.policy != nil && a.policy.Spec.SLO != nil && a.policy.Spec.SLO.Latency != nil {
+			return a.policy.Spec.SLO.Latency.Target.Seconds()
+		}
+	}
+	return 0
+}
+
+// attribute hands a survey's series to the workloads, by their pods.
+func (in *inventory) attribute(v *survey, m *measurements) {
+	if len(m.cpu) == 0 {
+		in.addGap(cAdvisor, fmt.Sprintf("The Prometheus server %q has no container_cpu_usage_seconds_total: have it scrape the kubelets' cAdvisor metrics.", v.server.Name))
+	}
+	nodeCores := map[string]float64{}
+	for _, node := range in.nodes {
+		nodeCores[node.Name] = node.Status.Allocatable.Cpu().AsApproximateFloat64()
+	}
+	if len(in.pods) == 0 {
+		in.inferPods(m)
+	}
+	var blind []string
+	for _, w := range v.subjects {
+		w.attribute(m, nodeCores, in.now.Add(-v.span.Step))
+		w.trend.span = trendSteps * v.span.Step
+		if w.counter() != nil && len(w.measured()) > 0 && !slices.ContainsFunc(w.trend.steps, func(s step) bool { return s.latency > 0 }) {
+			blind = append(blind, w.Namespace+"/"+w.Name)
+		}
+	}
+	const mostNamed = 3
+	if more := len(blind) - mostNamed; more > 0 {
+		blind = append(blind[:mostNamed], fmt.Sprintf("%d more", more))
+	}
+	if len(blind) > 0 {
+		in.addGap(latency, fmt.Sprintf("No latency was found for %s. Name a histogram with --latency-metric; its series need the labels namespace and pod.", inWords(blind)))
+	}
+}
+
+// inferPods goes by pods' names where no pod could be read, and gives them the template's size.
+func (in *inventory) inferPods(m *measurements) {
+	for key := range m.cpu {
+		parent := withoutSuffix(key.name)
+		w := cmp.Or(in.byKey[keyFor(key.namespace, "Deployment", withoutSuffix(parent))], in.byKey[keyFor(key.namespace, "StatefulSet", parent)])
+		if w != nil {
+			pod := &corev1.Pod{Spec: w.next.Spec}
+			pod.Namespace, pod.Name = key.namespace, key.name
+			w.inferred = append(w.inferred, pod)
+		}
+	}
+}
+
+func (w *subject) measured() []*corev1.Pod { return slices.Concat(w.live, w.inferred) }
+
+// attribute counts a pod in the spread of requests only if it has been ready since settled.
+func (w *subject) attribute(m *measurements, nodeCores map[string]float64, settled time.Time) {
+	const last = trendSteps - 1
+	steps, waited := make([]step, trendSteps), series{}
+	w.requestRates, w.throttled = map[string]float64{}, map[string]float64{}
+	for _, pod := range w.measured() {
+		key := podKey{pod.Namespace, pod.Name}
+		requests := m.requests[key][""]
+		var loads [trendSteps]cpuLoad
+		for name, used := range m.cpu[key] {
+			allowed := allowance(containerOf(pod, name), nodeCores[pod.Spec.NodeName])
+			for i := range loads {
+				loads[i] = cpuLoad{loads[i].cores + used[i], max(loads[i].share, used[i]/allowed)}
+			}
+			w.throttled[name] = max(w.throttled[name], m.throttled[key][name][last])
+		}
+		for i := range steps {
+			steps[i].rate += requests[i]
+			waited[i] += m.waited[key][""][i]
+			steps[i].cpu.raise(loads[i])
+		}
+		if readyBy(pod, settled) || len(w.inferred) > 0 && loads[last].cores > 0 && loads[last-1].cores > 0 {
+			w.requestRates[pod.Name] = requests[last]
+		}
+	}
+	own := w.signals()
+	ownLatency, ownRate := m.own[string(own.Latency)], m.own[string(own.RequestRate)]
+	w.trend = trend{steps: steps, signal: "mean latency"}
+	if ownLatency != (series{}) {
+		w.trend.signal, w.trend.target = "the policy's latency", w.latencyTarget()
+	}
+	for i := range steps {
+		switch s := &steps[i]; {
+		case ownLatency != (series{}):
+			s.latency, s.rate = ownLatency[i], cmp.Or(ownRate[i], s.rate)
+		// The mean of a few requests is chance.
+		case s.rate >= leastRate:
+			s.latency = waited[i] / s.rate
+		}
+	}
+}
+
+func readyBy(pod *corev1.Pod, at time.Time) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !c.LastTransitionTime.After(at)
+	})
+}

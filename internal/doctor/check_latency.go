@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// trendSteps is how many parts a window is read in.
+const trendSteps = 6
+
+// trend is a workload's recent past, oldest first.
+type trend struct {
+	steps []step
+	span  time.Duration
+	// signal names the latency, and target is its objective in seconds, if it has one.
+	signal string
+	target float64
+}
+
+// step is the means over part of a trend. Zero is unknown.
+type step struct {
+	latency, rate float64
+	cpu           cpuLoad
+}
+
+// cpuLoad is the most cores that any pod used, and the largest share of its allowance that any
+// container did.
+type cpuLoad struct{ cores, share float64 }
+
+func (l *cpuLoad) raise(to cpuLoad) {
+	l.cores, l.share = max(l.cores, to.cores), max(l.share, to.share)
+}
+
+// allowance is the cores that a container can count on. Without a limit, only its request is sure.
+func allowance(c *corev1.Container, node float64) float64 {
+	if c == nil {
+		return cmp.Or(node, 1)
+	}
+	return cmp.Or(c.Resources.Limits.Cpu().AsApproximateFloat64(), c.Resources.Requests.Cpu().AsApproximateFloat64(), node, 1)
+}
+
+const (
+	// Latency has risen once it is slowFactor times its lowest, and by slowMargin seconds.
+	slowFactor, slowMargin = 2, 0.05
+	// Under spareBelow of its allowance, a pod's queue for the CPU is short.
+	spareBelow = 0.7
+	// cpuNoise is in cores.
+	cpuNoise = 0.02
+)
+
+// slowRun returns the steps at the end in which latency was high, and the calmest step before them.
+// If latency missed its target throughout, all steps are slow and the calmest is the first.
+func (t *trend) slowRun() (calm step, slow []step) {
+	known := slices.DeleteFunc(slices.Clone(t.steps), func(s step) bool { return s.latency == 0 || s.cpu.cores == 0 })
+	if len(known) < 3 || known[len(known)-1] != t.steps[len(t.steps)-1] {
+		return calm, nil
+	}
+	calm = slices.MinFunc(known, func(a, b step) int { return cmp.Compare(a.latency, b.latency) })
+	high := max(slowFactor*calm.latency, calm.latency+slowMargin, t.target)
+	if t.target > 0 && calm.latency > t.target {
+		return known[0], known
+	}
+	first := len(known)
+	for first > 0 && known[first-1].latency > high {
+		first--
+	}
+	return calm, known[first:]
+}
+
+func serialBottleneck(s *Snapshot, w *subject) []Finding {
+	calm, slow := w.trend.slowRun()
+	if len(slow) < 2 || slices.ContainsFunc(slices.Collect(maps.Values(w.throttled)), func(share float64) bool { return share >= mostThrottled }) {
+		return nil
+	}
+	var peak cpuLoad
+	least := math.Inf(1)
+	for _, s := range slow {
+		peak.raise(s.cpu)
+		least = min(least, s.cpu.cores)
+	}
+	// A lock lets CPU rise until it is always held, and no further.
+	if peak.share >= spareBelow || peak.cores > 1.3*least+cpuNoise || peak.cores > 2*calm.cpu.cores+cpuNoise {
+		return nil
+	}
+	last := slow[len(slow)-1]
+	change := fmt.Sprintf("rose from %s to %s", seconds(calm.latency), seconds(last.latency))
+	if calm == slow[0] {
+		change = fmt.Sprintf("stayed over its target of %s, and is %s", seconds(w.trend.target), seconds(last.latency))
+	}
+	sure := "This is only possible, not likely: the request rate is unknown, and a slow dependency looks the same."
+	fix := s.fix().say("Take a lock or thread profile of a pod, and compare with the latency of its dependencies.").
+		say("If the wait is inside the process, remove the lock or enlarge the pool. If it is in a dependency, more pods make it worse.")
+	switch {
+	case calm.rate > 0 && last.rate >= 1.15*calm.rate:
+		fix.addPods(w)
+		sure = fmt.Sprintf("This is likely, since it came as requests rose from %.3g to %.3g a second, but a dependency that slows under load looks the same.", calm.rate, last.rate)
+	case calm.rate > 0 && last.rate > 0:
+		sure = "This is only possible, not likely: requests did not rise, so a slow dependency explains it as well."
+	}
+	return []Finding{{
+		Severity: Warning,
+		Evidence: fmt.Sprintf("Over %s, %s %s, while the busiest pod's CPU stayed flat at %s, and no container passed %.0f%% of its allowance.",
+			duration.HumanDuration(w.trend.span), w.trend.signal, change, text(cores(peak.cores)), math.Ceil(100*peak.share)),
+		Cause: "Requests wait for something that is done one at a time, such as a global lock or a full pool, so more CPU will not help and scaling on CPU never starts. " + sure,
+		Fix:   fix.String(),
+	}}
+}
+
+// addPods doubles the count, and holds it there although CPU is low.
+func (f *fix) addPods(w *subject) {
+	if !w.HasReplicas() {
+		return
+	}
+	f.say("Each pod has a lock of its own, so until then more pods share the wait:")
+	count, a := 2*max(w.Replicas, 1), w.counter()
+	if a == nil || !a.active {
+		f.merge(&w.Object, nest(w.Fields.Replicas, count))
+		return
+	}
+	_, most, _ := a.fields()
+	parent, maximum := most[:len(most)-1], most[len(most)-1]
+	f.merge(&a.Object, nest(parent, tree{strings.Replace(maximum, "max", "min", 1): count, maximum: max(a.max, 2*count)}))
+}
+
+func seconds(amount float64) string {
+	return time.Duration(amount * float64(time.Second)).Round(time.Millisecond).String()
+}

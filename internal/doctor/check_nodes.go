@@ -1,0 +1,234 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+const (
+	// A node is full from fullFrom of its allocatable on, and idle up to idleBelow of what is requested.
+	fullFrom, idleBelow = 0.7, 0.4
+	// mostWasteful bounds the findings on a cluster in which everything asks for too much.
+	mostWasteful  = 10
+	hoursPerMonth = 730
+	gib           = 1 << 30
+)
+
+// amounts are cores and bytes, in the order of workload.Sized.
+type amounts [len(workload.Sized)]float64
+
+func amountsOf(r optimizer.Resources) amounts { return amounts{r.CPU, float64(r.Memory)} }
+
+func (a *amounts) add(times float64, other amounts) {
+	for i := range a {
+		a[i] += times * other[i]
+	}
+}
+
+// tenant is some pods of one size, with what each uses. Unknown use counts as the whole request.
+type tenant struct {
+	// of is nil for a pod of no workload.
+	of           *subject
+	count        float64
+	request, use amounts
+	measured     bool
+}
+
+// pool is a node with its pods, or all nodes with all workloads where no pod is known.
+type pool struct {
+	nodes   []*corev1.Node
+	tenants []tenant
+}
+
+// waste is what one workload requests and does not use, on nodes that are full and idle.
+type waste struct {
+	request, use amounts
+	// inflated says which resources fill those nodes.
+	inflated [len(workload.Sized)]bool
+	monthly  float64
+	// summary is of all such nodes.
+	summary string
+}
+
+func (s *Snapshot) pools() []pool {
+	tenantOf := func(w *subject, pod *corev1.Pod, count float64) tenant {
+		t := tenant{of: w, count: count, request: amountsOf(workload.Amount(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))}
+		use := s.podUse[podKey{pod.Namespace, pod.Name}]
+		if len(use) == 0 && w != nil {
+			use = w.recommendedUse()
+		}
+		for _, one := range use {
+			t.use.add(1, amountsOf(one))
+		}
+		if t.measured = len(use) > 0; !t.measured {
+			t.use = t.request
+		}
+		return t
+	}
+	owners := map[*corev1.Pod]*subject{}
+	whole := pool{nodes: s.nodes}
+	for _, w := range s.subjects {
+		for _, pod := range w.live {
+			owners[pod] = w
+		}
+		if len(s.pods) == 0 && !w.Batch {
+			whole.tenants = append(whole.tenants, tenantOf(w, w.next, float64(w.Replicas)))
+		}
+	}
+	byNode := map[string][]tenant{}
+	for _, pod := range (&workload.Workload{Pods: s.pods}).LivePods() {
+		byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], tenantOf(owners[pod], pod, 1))
+	}
+	pools := []pool{whole}
+	for _, node := range s.nodes {
+		if !placement.Virtual(node) {
+			pools = append(pools, pool{[]*corev1.Node{node}, byNode[node.Name]})
+		}
+	}
+	return pools
+}
+
+// shareOut gives pods without a sample their part of what their nodes use.
+func (s *Snapshot) shareOut(p *pool) {
+	var left, unmeasured amounts
+	for _, node := range p.nodes {
+		use, known := s.nodeUse[node.Name]
+		if !known {
+			return
+		}
+		left.add(1, amountsOf(use))
+	}
+	for _, t := range p.tenants {
+		if t.measured {
+			left.add(-t.count, t.use)
+		} else {
+			unmeasured.add(t.count, t.request)
+		}
+	}
+	for j := range p.tenants {
+		for i := range left {
+			if t := &p.tenants[j]; !t.measured && unmeasured[i] > 0 {
+				t.use[i] = t.request[i] * max(left[i], 0) / unmeasured[i]
+			}
+		}
+	}
+}
+
+// inflated says which resources fill the pool in vain. One that fills it and is used justifies it.
+func (p *pool) inflated() (which [len(workload.Sized)]bool, allocatable, request, use amounts) {
+	for _, node := range p.nodes {
+		allocatable.add(1, amountsOf(workload.Amount(node.Status.Allocatable)))
+	}
+	for _, t := range p.tenants {
+		request.add(t.count, t.request)
+		use.add(t.count, t.use)
+	}
+	for i := range which {
+		which[i] = allocatable[i] > 0 && request[i] >= fullFrom*allocatable[i]
+		if which[i] && use[i] > idleBelow*request[i] || use[i] > fullFrom*allocatable[i] {
+			return [len(which)]bool{}, allocatable, request, use
+		}
+	}
+	return which, allocatable, request, use
+}
+
+func (s *Snapshot) findWaste() map[*subject]*waste {
+	if len(s.nodes) == 0 || s.lacks(allNamespaces) {
+		return nil
+	}
+	bySubject := map[*subject]*waste{}
+	var names []string
+	var allocatable, request, use amounts
+	var monthly float64
+	for _, p := range s.pools() {
+		s.shareOut(&p)
+		inflated, has, asked, used := p.inflated()
+		if !slices.Contains(inflated[:], true) {
+			continue
+		}
+		first := len(names)
+		for _, node := range p.nodes {
+			names = append(names, node.Name)
+		}
+		allocatable.add(1, has)
+		request.add(1, asked)
+		use.add(1, used)
+		rate := s.prices.Over(names[first:]).Rate
+		for _, t := range p.tenants {
+			idle := t.count * hoursPerMonth * (max(t.request[0]-t.use[0], 0)*rate.CPUHour + max(t.request[1]-t.use[1], 0)/gib*rate.GiBHour)
+			monthly += idle
+			if t.of != nil {
+				bySubject[t.of] = cmp.Or(bySubject[t.of], &waste{}).plus(t, inflated, idle)
+			}
+		}
+	}
+	summary := fmt.Sprintf("Full by request and idle by use: %d of %d nodes, with %.0f%% of their CPU requested and %.0f%% used, and %.0f%% and %.0f%% of their memory. "+
+		"Idle requests there cost %.0f a month. Prices come from %s.", len(names), len(s.nodes), 100*request[0]/allocatable[0], 100*use[0]/allocatable[0],
+		100*request[1]/max(allocatable[1], 1), 100*use[1]/max(allocatable[1], 1), monthly, s.prices.Over(names).Source.Describe())
+	maps.DeleteFunc(bySubject, func(_ *subject, w *waste) bool { return !w.idle(0) && !w.idle(1) })
+	ranked := slices.SortedFunc(maps.Keys(bySubject), func(a, b *subject) int {
+		return cmp.Or(cmp.Compare(bySubject[b].monthly, bySubject[a].monthly), compareObjects(&a.Object, &b.Object))
+	})
+	for i, w := range ranked {
+		bySubject[w].summary = summary
+		// What costs under a fiftieth of the whole buys no node.
+		if i >= mostWasteful || i > 0 && bySubject[w].monthly < monthly/50 {
+			delete(bySubject, w)
+		}
+	}
+	return bySubject
+}
+
+func (w *waste) plus(t tenant, inflated [len(workload.Sized)]bool, monthly float64) *waste {
+	w.request.add(t.count, t.request)
+	w.use.add(t.count, t.use)
+	w.monthly += monthly
+	for i := range inflated {
+		w.inflated[i] = w.inflated[i] || inflated[i]
+	}
+	return w
+}
+
+func (w *waste) idle(i int) bool {
+	return w.inflated[i] && w.request[i] > 0 && w.use[i] <= idleBelow*w.request[i]
+}
+
+func requestsInflateNodes(s *Snapshot, w *subject) []Finding {
+	found := s.waste[w]
+	if found == nil {
+		return nil
+	}
+	fix := s.fix().say("This is twice the use of one moment. Check it against the peaks of a week first, as trimtab backtest does.")
+	recommended := w.recommendedUse()
+	for _, c := range workload.Containers(&w.next.Spec) {
+		requests, asked := corev1.ResourceList{}, amountsOf(workload.Amount(c.Resources.Requests))
+		peak := amountsOf(cmp.Or(s.peakUse(w, c.Name), recommended[c.Name]))
+		for i, name := range workload.Sized {
+			if !found.idle(i) {
+				continue
+			}
+			least := amounts{0.01, 32 << 20}[i]
+			if lower := max(headroom*cmp.Or(peak[i], asked[i]*found.use[i]/found.request[i]), least); lower < asked[i] {
+				requests[name] = quantity(name, lower)
+			}
+		}
+		if len(requests) > 0 {
+			fix.resize(w, c.Name, corev1.ResourceRequirements{Requests: requests})
+		}
+	}
+	return []Finding{{
+		Severity: Warning, Fix: fix.String(),
+		Evidence: fmt.Sprintf("It requests %.3g cores and %.3g GiB and uses %.3g and %.3g, so %.0f a month is idle. %s",
+			found.request[0], found.request[1]/gib, found.use[0], found.use[1]/gib, found.monthly, found.summary),
+		Cause: "Nodes are bought for requests, not for use, so inflated requests pay for machines that idle.",
+	}}
+}

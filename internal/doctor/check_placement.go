@@ -1,0 +1,142 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+func antiAffinity(s *Snapshot, w *subject) []Finding {
+	keys := placement.ExclusiveKeys(w.Workload)
+	if len(keys) == 0 {
+		return nil
+	}
+	wanted, who := w.Replicas, fmt.Sprintf("It asks for %d replicas", w.Replicas)
+	a := w.counter()
+	if a != nil && a.max >= wanted {
+		wanted, who = a.max, fmt.Sprintf("%s allows %d", a, a.max)
+	}
+	// Lifting a pinned maximum would only reveal the next limit.
+	pinned := a != nil && a.pinned()
+	rule := "Required anti-affinity allows one pod for each " + inWords(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == placement.EachNode }))
+	if len(keys) == 1 && keys[0] == placement.EachNode {
+		rule = "A host port allows one pod on each node"
+	}
+	f := Finding{Cause: "Any further replica stays Pending, however much room the nodes have."}
+	nodesUnknown := len(s.nodes) == 0 && !s.nodesAutoscaled && !s.placesKnown
+	switch refusal := w.repelled(); {
+	case w.places > 0 && (w.places < wanted || pinned && w.places == wanted):
+		f.Severity = errorIf(w.places <= w.Replicas)
+		f.Evidence = fmt.Sprintf("%s, and the nodes that it can use have room for %d. %s.", rule, w.places, who)
+	case refusal != "" && nodesUnknown:
+		f.Severity, f.Evidence = Error, fmt.Sprintf("%s, and the scheduler says: %s", rule, sentence(refusal))
+	case pinned && w.places == 0 && nodesUnknown:
+		f.Severity, f.Evidence = Warning, fmt.Sprintf("%s, and no node is known. %s.", rule, who)
+		f.Cause = fmt.Sprintf("A higher maximum helps only if there are more than %d of them, and else the new pods stay Pending.", wanted)
+	default:
+		return nil
+	}
+	f.Fix = s.preferApart(w, keys).String()
+	return []Finding{f}
+}
+
+// repelled returns the scheduler's message for a pod that others of its kind keep off the nodes.
+func (w *subject) repelled() string {
+	for _, pod := range w.live {
+		if c := unschedulable(pod); c != nil && (strings.Contains(c.Message, "anti-affinity") || strings.Contains(c.Message, "free ports")) {
+			return c.Message
+		}
+	}
+	return ""
+}
+
+func (s *Snapshot) preferApart(w *subject, keys []string) *fix {
+	f := s.fix()
+	if slices.Contains(keys, placement.EachNode) {
+		f.say("Add nodes, or remove hostPort and hostNetwork from the template and reach the pods through a Service.")
+	}
+	if !slices.ContainsFunc(keys, func(key string) bool { return key != placement.EachNode }) {
+		return f
+	}
+	apart := w.Template.Spec.Affinity.PodAntiAffinity
+	var required []corev1.PodAffinityTerm
+	preferred := slices.Clone(apart.PreferredDuringSchedulingIgnoredDuringExecution)
+	for _, term := range apart.RequiredDuringSchedulingIgnoredDuringExecution {
+		if placement.RepelsItself(w.Workload, &term) {
+			preferred = append(preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: term})
+		} else {
+			required = append(required, term)
+		}
+	}
+	if w.Fields.Template == nil {
+		return f.say("Add nodes, or make the anti-affinity preferred in the spec of %s.", &w.Object)
+	}
+	patch := nest(w.Fields.Template.Child("spec", "affinity", "podAntiAffinity"), tree{
+		"requiredDuringSchedulingIgnoredDuringExecution": required, "preferredDuringSchedulingIgnoredDuringExecution": preferred,
+	})
+	f.say("Add nodes, or prefer to keep the pods apart instead of requiring it.")
+	holder := w.TemplateHolder()
+	// The old pods repel the new ones too. Where they fill every place, a rollout that waits for a
+	// new pod before it removes an old one never starts.
+	replicas := max(w.Replicas, 1)
+	if w.GVK.Kind != "Deployment" || w.maxUnavailable == nil || !stored(holder) || w.places == 0 || w.places > replicas {
+		return f.merge(holder, patch)
+	}
+	unavailable := workload.Path{"spec", "strategy", "rollingUpdate", "maxUnavailable"}
+	share := (100*(replicas-w.places+1) + replicas - 1) / replicas
+	if w.places == 1 {
+		f.say("The old pod repels the new ones, so it must stop first: expect a short outage.")
+	} else {
+		f.say("The old pods repel the new ones, so one must stop first.")
+	}
+	return f.merge(holder, nest(unavailable, fmt.Sprintf("%d%%", share))).merge(holder, patch).
+		on(holder, "rollout status", "--timeout=10m").merge(holder, nest(unavailable, w.maxUnavailable))
+}
+
+func unschedulable(pod *corev1.Pod) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; pod.Spec.NodeName == "" && c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse &&
+			c.Reason == corev1.PodReasonUnschedulable {
+			return c
+		}
+	}
+	return nil
+}
+
+func podsPending(s *Snapshot, w *subject) []Finding {
+	waiting := slices.DeleteFunc(slices.Clone(w.live), func(pod *corev1.Pod) bool { return unschedulable(pod) == nil })
+	if len(waiting) == 0 || w.repelled() != "" && len(antiAffinity(s, w)) > 0 {
+		return nil
+	}
+	if s.addsNodes(s.usableNodes(w)) {
+		// A node may be on its way.
+		waiting = slices.DeleteFunc(waiting, func(pod *corev1.Pod) bool { return s.now.Sub(pod.CreationTimestamp.Time) < settleTime })
+		if len(waiting) == 0 {
+			return nil
+		}
+	}
+	pod := waiting[0]
+	why, fix := unschedulable(pod).Message, s.fix()
+	cause := "No node meets the pod's constraints, so the replicas that are asked for do not serve."
+	switch {
+	case strings.Contains(why, "Insufficient") || strings.Contains(why, "Too many pods"):
+		cause = "The nodes that it can use are full by request, so the replicas that are asked for do not serve."
+		fix.say("Add nodes or raise the maximum of their pool, or lower requests that go unused. This shows what each node holds:")
+		fix.kubectl("describe", "nodes")
+	case strings.Contains(strings.ToLower(why), "volume"):
+		fix.say("Bind its volume claims, in a zone that has nodes. This shows them:")
+		fix.kubectl("-n", w.Namespace, "describe", "persistentvolumeclaims")
+	default:
+		fix.say("Add a node that fits, or relax the nodeSelector, affinity, tolerations or spread that the message names. This shows the nodes:")
+		fix.kubectl("get", "nodes", "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key,LABELS:.metadata.labels")
+	}
+	return []Finding{{
+		Severity: Error, Cause: cause, Fix: fix.String(),
+		Evidence: fmt.Sprintf("Pending: %d of its %d pods. Of %s the scheduler says: %s", len(waiting), len(w.live), pod.Name, sentence(why)),
+	}}
+}

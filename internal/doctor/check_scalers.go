@@ -1,0 +1,165 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+)
+
+// settleTime is how long a pod may take to get a node, or its first metrics.
+const settleTime = 5 * time.Minute
+
+func targetNotFound(s *Snapshot, w *subject) (found []Finding) {
+	if !w.unseen || !isBuiltin(w.GVK) || s.lacks(liveCluster) || s.lacks(workloads) {
+		return nil
+	}
+	for _, a := range w.scalers {
+		target, _, _ := a.fields()
+		found = append(found, Finding{
+			Severity: errorIf(a.active), Object: fullName(&a.Object),
+			Evidence: fmt.Sprintf("%s points at %s, which does not exist.", a, &w.Object),
+			Cause:    "It scales nothing, and a workload that was renamed has lost its autoscaler.",
+			Fix:      s.fix().say("Correct %s, or if the workload is gone for good:", strings.Join(target, ".")).remove(&a.Object).String(),
+		})
+	}
+	return found
+}
+
+func metricsAPIMissing(s *Snapshot, w *subject) (found []Finding) {
+	running := slices.ContainsFunc(w.live, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+	for _, api := range []string{resourceMetrics, customMetrics, externalMetrics} {
+		readers := w.scalersThat(func(a *scaler) bool { return s.unserved[api] && slices.Contains(a.apis, api) })
+		if len(readers) == 0 {
+			continue
+		}
+		f := s.fix()
+		switch api {
+		case resourceMetrics:
+			f.say("Install metrics-server. If it is there, see why with: kubectl describe apiservice v1beta1.metrics.k8s.io")
+			f.kubectl("apply", "-f", "https://github.com/kubernetes-sigs/metrics-server/releases/latest/download/components.yaml")
+		case customMetrics:
+			f.say("Install an adapter that serves it, such as prometheus-adapter. Then this must show it as available:")
+			f.kubectl("get", "apiservices")
+		default:
+			f.say("Install KEDA, or another adapter that serves it. Then this must show it as available:")
+			f.kubectl("get", "apiservice", "v1beta1."+api)
+		}
+		found = append(found, Finding{
+			Severity: errorIf(running && slices.ContainsFunc(readers, func(a *scaler) bool { return a.active })),
+			Evidence: fmt.Sprintf("The metrics API %s, which %s must read, is missing or does not answer.", api, namesOf(readers)),
+			Cause:    "Without its metric an autoscaler holds the workload as it is.",
+			Fix:      f.String(),
+		})
+	}
+	return found
+}
+
+// autoscalerFailing passes on an autoscaler's own complaint, unless another check has its cause.
+func autoscalerFailing(s *Snapshot, w *subject) (found []Finding) {
+	if len(targetNotFound(s, w)) > 0 {
+		return nil
+	}
+	explained := []string{"ScalingDisabled", string(CompetingAutoscalers), string(GitOpsRevertsScaling), string(OwnerResetsReplicas)}
+	if len(w.scalersThat((*scaler).writesCount)) > 1 {
+		explained = append(explained, "AmbiguousSelector")
+	}
+	for _, a := range w.scalers {
+		lacksRequest := a.policy == nil && len(w.lacking(a, corev1.ResourceCPU))+len(w.lacking(a, corev1.ResourceMemory)) > 0
+		if !a.active || a.pause != "" || lacksRequest || slices.ContainsFunc(a.apis, func(api string) bool { return s.unserved[api] }) {
+			continue
+		}
+		for _, kind := range []string{"Ready", "AbleToScale", "ScalingActive", "RecommendationProvided", string(v1alpha1.ConditionSignalsHealthy)} {
+			c := a.condition(kind)
+			if c.Status != metav1.ConditionFalse || slices.Contains(explained, c.Reason) {
+				continue
+			}
+			found = append(found, Finding{
+				// A new pod has no metrics for a minute, and a policy goes on with its other signals.
+				Severity: errorIf(s.now.Sub(c.LastTransitionTime.Time) > settleTime && kind != string(v1alpha1.ConditionSignalsHealthy)),
+				Evidence: fmt.Sprintf("%s reports %s=False, %s: %s", a, kind, c.Reason, sentence(c.Message)),
+				Cause:    "It cannot follow the load until that is mended.",
+				Fix:      s.fix().say("Mend the metric, trigger or target that the message names. Its events tell more:").on(&a.Object, "describe").String(),
+			})
+			break
+		}
+	}
+	return found
+}
+
+func noRoomToScale(s *Snapshot, w *subject) (found []Finding) {
+	for _, a := range w.scalersThat((*scaler).counts) {
+		_, most, behavior := a.fields()
+		// A policy with one count still scales the pods' size.
+		f := Finding{Severity: errorIf(a.active && !a.resizes()), Location: s.locations[keyOf(&a.Object)]}
+		switch {
+		// KEDA gives its HPA a minimum of one, and goes to zero by itself.
+		case a.pinned() && (a.parent == "" || a.max > 1):
+			f.Evidence = fmt.Sprintf("%s has a minimum of %d and a maximum of %d replicas.", a, a.min, a.max)
+			f.Cause = "The count can never change, whatever the load."
+			f.Fix = s.fix().merge(&a.Object, nest(most, a.raisedMax())).String()
+		case a.growthDisabled:
+			f.Evidence = fmt.Sprintf("%s has scaleUp.selectPolicy set to Disabled.", a)
+			f.Cause = "The count can never rise, whatever the load."
+			f.Fix = s.fix().merge(&a.Object, nest(behavior.Child("scaleUp", "selectPolicy"), "Max")).String()
+		default:
+			continue
+		}
+		found = append(found, f)
+	}
+	return found
+}
+
+func paused(s *Snapshot, w *subject) (found []Finding) {
+	for _, a := range w.scalersThat(func(a *scaler) bool { return a.active }) {
+		f := Finding{Severity: Info, Location: s.locations[keyOf(&a.Object)], Cause: "Nothing scales up until that is undone."}
+		switch {
+		case a.pause != "":
+			resume := nest(workload.Path{"metadata", "annotations"}, tree{kedaPaused: nil, kedaPausedReplicas: nil, kedaPausedScaleOut: nil})
+			if a.policy != nil {
+				resume = nest(workload.Path{"spec", "pause"}, nil)
+			}
+			f.Evidence, f.Fix = fmt.Sprintf("%s is paused by %s.", a, a.pause), s.fix().merge(&a.Object, resume).String()
+		case a.kind == writers.RivalHPA && a.parent == "" && a.min > 0 && w.Replicas == 0 && w.HasReplicas() && !a.throughOwner:
+			f.Evidence = fmt.Sprintf("It has been scaled to zero, which switches %s off.", a)
+			f.Fix = s.fix().merge(&w.Object, nest(w.Fields.Replicas, a.min)).String()
+		default:
+			continue
+		}
+		found = append(found, f)
+	}
+	return found
+}
+
+func atMaximum(s *Snapshot, w *subject) (found []Finding) {
+	for _, a := range w.scalersThat(func(a *scaler) bool { return a.writesCount() && !a.pinned() && a.pause == "" }) {
+		limited := a.condition("ScalingLimited")
+		held := limited.Reason == "TooManyReplicas" && a.desired >= a.max
+		if a.policy != nil {
+			limited = a.condition(string(v1alpha1.ConditionLimited))
+			held = limited.Reason == string(AtMaximum) && w.Replicas >= a.max
+		}
+		if !held || limited.Status != metav1.ConditionTrue {
+			continue
+		}
+		since := ""
+		if at := limited.LastTransitionTime; !at.IsZero() {
+			since = " since " + at.UTC().Format("2 Jan 15:04 MST")
+		}
+		_, most, _ := a.fields()
+		found = append(found, Finding{
+			Severity: Warning, Location: s.locations[keyOf(&a.Object)],
+			Evidence: fmt.Sprintf("%s wants more than its maximum of %d replicas, and is held there%s.", a, a.max, since),
+			Cause:    "The load has outgrown the maximum, so the pods run hotter than their target.",
+			Fix:      s.fix().merge(&a.Object, nest(most, a.raisedMax())).String(),
+		})
+	}
+	return found
+}

@@ -1,0 +1,195 @@
+// Package doctor finds why workloads do not scale, and what fights over them. It first gathers a
+// Snapshot, from a cluster or from manifests, and then passes it through a list of pure checks.
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+)
+
+// Code names a kind of finding.
+type Code string
+
+const (
+	AntiAffinityBlocksScaling = Code(v1alpha1.ReasonAntiAffinityBlocksScaling)
+	AtMaximum                 = Code(v1alpha1.ReasonAtMaximum)
+	CompetingAutoscalers      = Code(v1alpha1.ReasonCompetingAutoscalers)
+	GitOpsRevertsScaling      = Code(v1alpha1.ReasonGitOpsRevertsScaling)
+	HotReconcileLoop          = Code(v1alpha1.ReasonHotReconcileLoop)
+	LoadSkewed                = Code(v1alpha1.ReasonLoadSkewed)
+	MetricsAPIMissing         = Code(v1alpha1.ReasonMetricsAPIMissing)
+	MissingCPURequest         = Code(v1alpha1.ReasonMissingCPURequest)
+	NoRoomToScale             = Code(v1alpha1.ReasonNoRoomToScale)
+	OOMLoop                   = Code(v1alpha1.ReasonOOMLoop)
+	OwnerResetsReplicas       = Code(v1alpha1.ReasonOwnerResetsReplicas)
+	Paused                    = Code(v1alpha1.ReasonPaused)
+	PodsPending               = Code(v1alpha1.ReasonPodsPending)
+	QuotaReached              = Code(v1alpha1.ReasonQuotaReached)
+	ReleaseWouldReset         = Code(v1alpha1.ReasonReleaseWouldReset)
+	SerialBottleneck          = Code(v1alpha1.ReasonSerialBottleneck)
+	SessionAffinitySkew       = Code(v1alpha1.ReasonSessionAffinitySkew)
+	TargetNotFound            = Code(v1alpha1.ReasonTargetNotFound)
+
+	AutoscalerFailing    Code = "AutoscalerFailing"
+	CheckNotPermitted    Code = "CheckNotPermitted"
+	CPUThrottled         Code = "CPUThrottled"
+	DenominatorCollapse  Code = "DenominatorCollapse"
+	MissingMemoryRequest Code = "MissingMemoryRequest"
+	RequestsInflateNodes Code = "RequestsInflateNodes"
+)
+
+// Severity says how sure and how harmful a finding is.
+type Severity string
+
+const (
+	// Error stops or undoes scaling.
+	Error Severity = "error"
+	// Warning costs money or will stop scaling later, or is not certain.
+	Warning Severity = "warning"
+	// Info is probably meant, but explains why nothing scales.
+	Info Severity = "info"
+)
+
+func (s Severity) rank() int { return slices.Index([]Severity{Error, Warning, Info}, s) }
+
+func errorIf(blocks bool) Severity {
+	if blocks {
+		return Error
+	}
+	return Warning
+}
+
+// Finding is one problem of one object.
+type Finding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	// Object is a kind and a name, as in "Deployment shop/web".
+	Object string `json:"object"`
+	// Message is Evidence, then Cause.
+	Message string `json:"message"`
+	// Fix is shell commands for an object of a cluster, and YAML for one of a manifest.
+	Fix      string `json:"fix"`
+	Evidence string `json:"evidence"`
+	Cause    string `json:"cause"`
+	// Location is FILE:LINE, for an object that was read from a file.
+	Location string `json:"location,omitempty"`
+}
+
+// Unchecked says which findings may have been missed, and why.
+type Unchecked struct {
+	Codes  []Code `json:"codes"`
+	Reason string `json:"reason"`
+}
+
+// Report is the result of all checks.
+type Report struct {
+	// Findings are ordered by what blocks scaling first.
+	Findings  []Finding   `json:"findings"`
+	Unchecked []Unchecked `json:"unchecked"`
+	Workloads int         `json:"workloads"`
+}
+
+// Count returns the number of findings of one severity.
+func (r *Report) Count(severity Severity) (count int) {
+	for i := range r.Findings {
+		if r.Findings[i].Severity == severity {
+			count++
+		}
+	}
+	return count
+}
+
+// check judges one workload. It says nothing where the Snapshot lacks what it needs.
+type check struct {
+	code  Code
+	judge func(*Snapshot, *subject) []Finding
+	needs []source
+}
+
+// checks are in the order in which their causes stop scaling: no decision is made, a decision is
+// undone, it cannot be carried out, it does not help, or it only wastes.
+func checks() []check {
+	return []check{
+		{TargetNotFound, targetNotFound, []source{liveCluster, workloads, autoscalers}},
+		{MetricsAPIMissing, metricsAPIMissing, []source{liveCluster, autoscalers}},
+		{MissingCPURequest, missingCPURequest, []source{workloads, autoscalers, limitRanges}},
+		{MissingMemoryRequest, missingMemoryRequest, []source{workloads, autoscalers, limitRanges}},
+		{AutoscalerFailing, autoscalerFailing, []source{liveCluster, autoscalers}},
+		{NoRoomToScale, noRoomToScale, []source{autoscalers}},
+		{Paused, paused, []source{autoscalers}},
+		{OwnerResetsReplicas, ownerResetsReplicas, []source{workloads, autoscalers}},
+		{GitOpsRevertsScaling, gitOpsReverts, []source{workloads, autoscalers, engines}},
+		{ReleaseWouldReset, releaseWouldReset, []source{workloads, autoscalers, engines}},
+		{CompetingAutoscalers, competingAutoscalers, []source{autoscalers}},
+		{DenominatorCollapse, denominatorCollapse, []source{autoscalers}},
+		{AntiAffinityBlocksScaling, antiAffinity, []source{workloads, autoscalers, nodes, nodeAutoscaler}},
+		{QuotaReached, quotaReached, []source{liveCluster, workloads, quotas}},
+		{PodsPending, podsPending, []source{workloads, pods}},
+		{AtMaximum, atMaximum, []source{liveCluster, autoscalers}},
+		{OOMLoop, oomLoop, []source{workloads, pods}},
+		{SessionAffinitySkew, sessionAffinitySkew, []source{workloads, autoscalers, services}},
+		{LoadSkewed, loadSkewed, []source{workloads, autoscalers, prometheus, latency}},
+		{SerialBottleneck, serialBottleneck, []source{workloads, prometheus, latency, cAdvisor}},
+		{CPUThrottled, cpuThrottled, []source{workloads, prometheus, cAdvisor}},
+		{HotReconcileLoop, hotReconcileLoop, []source{liveCluster, workloads, writes}},
+		{RequestsInflateNodes, requestsInflateNodes, []source{workloads, nodes, pods, usage, allNamespaces}},
+	}
+}
+
+// Examine runs every check. With names, it judges only the workloads that have one of them, or whose
+// autoscaler has.
+func (s *Snapshot) Examine(names ...string) *Report {
+	report := &Report{Findings: []Finding{}, Unchecked: []Unchecked{}}
+	subjects := slices.DeleteFunc(slices.Clone(s.subjects), func(w *subject) bool { return len(names) > 0 && !w.named(names) })
+	s.waste = s.findWaste()
+	for _, c := range checks() {
+		for _, w := range subjects {
+			report.Findings = append(report.Findings, s.run(c, w)...)
+		}
+	}
+	report.Findings = append(report.Findings, s.notPermitted()...)
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
+
+	for _, missing := range slices.Sorted(maps.Keys(s.gaps)) {
+		var codes []Code
+		for _, c := range checks() {
+			if slices.Contains(c.needs, missing) {
+				codes = append(codes, c.code)
+			}
+		}
+		for _, reason := range slices.Sorted(slices.Values(s.gaps[missing])) {
+			report.Unchecked = append(report.Unchecked, Unchecked{codes, reason})
+		}
+	}
+	report.Workloads = len(subjects)
+	return report
+}
+
+func (s *Snapshot) run(c check, w *subject) []Finding {
+	findings := c.judge(s, w)
+	for i := range findings {
+		f := &findings[i]
+		f.Code, f.Object, f.Message = c.code, cmp.Or(f.Object, fullName(&w.Object)), f.Evidence+" "+f.Cause
+		f.Location = cmp.Or(f.Location, s.locations[keyOf(&w.Object)])
+	}
+	return findings
+}
+
+func (s *Snapshot) notPermitted() []Finding {
+	if len(s.denied) == 0 {
+		return nil
+	}
+	resources := slices.Compact(slices.Sorted(slices.Values(s.denied)))
+	f := Finding{
+		Code: CheckNotPermitted, Severity: Warning, Object: "User " + cmp.Or(s.user, "unknown"),
+		Evidence: fmt.Sprintf("The API server forbids reading %s.", inWords(resources)),
+		Cause:    "The checks that need them could not run in full, so their silence proves nothing.",
+		Fix:      s.fix().grant(resources, s.user).String(),
+	}
+	f.Message = f.Evidence + " " + f.Cause
+	return []Finding{f}
+}

@@ -1,0 +1,153 @@
+package doctor
+
+import (
+	"cmp"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+)
+
+var (
+	applicationKind   = schema.GroupKind{Group: "argoproj.io", Kind: string(writers.EngineArgoCD)}
+	kustomizationKind = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: string(writers.EngineFluxKustomization)}
+	helmReleaseKind   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: string(writers.EngineFluxHelmRelease)}
+)
+
+// engine is an Argo CD Application, a Flux Kustomization or a HelmRelease. Each has only some of the fields.
+type engine struct {
+	workload.Object
+	engineFields
+	// written is the whole object, from which a fix repeats the lists that it adds to.
+	written tree
+	// deploys has the sync status, if any, of each object that the status lists.
+	deploys map[objectKey]string
+}
+
+type engineFields struct {
+	Spec struct {
+		Source      sourcePath   `json:"source"`
+		Sources     []sourcePath `json:"sources"`
+		Destination struct {
+			Namespace string `json:"namespace"`
+		} `json:"destination"`
+		SyncPolicy struct {
+			Automated *struct {
+				Enabled  *bool `json:"enabled"`
+				SelfHeal bool  `json:"selfHeal"`
+			} `json:"automated"`
+			SyncOptions []string `json:"syncOptions"`
+		} `json:"syncPolicy"`
+		IgnoreDifferences []argoRule `json:"ignoreDifferences"`
+
+		Path            string      `json:"path"`
+		TargetNamespace string      `json:"targetNamespace"`
+		Suspend         bool        `json:"suspend"`
+		Ignore          []fluxRule  `json:"ignore"`
+		Patches         []fluxPatch `json:"patches"`
+		DriftDetection  struct {
+			Mode   string     `json:"mode"`
+			Ignore []fluxRule `json:"ignore"`
+		} `json:"driftDetection"`
+		PostRenderers []struct {
+			Kustomize struct {
+				Patches []fluxPatch `json:"patches"`
+			} `json:"kustomize"`
+		} `json:"postRenderers"`
+	} `json:"spec"`
+	Status struct {
+		Resources []struct {
+			Kind      string `json:"kind"`
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+			Status    string `json:"status"`
+		} `json:"resources"`
+		Inventory struct {
+			Entries []struct {
+				ID string `json:"id"`
+			} `json:"entries"`
+		} `json:"inventory"`
+	} `json:"status"`
+}
+
+type sourcePath struct {
+	Path string `json:"path"`
+}
+
+func readEngine(obj *unstructured.Unstructured) (*engine, error) {
+	e := &engine{Object: workload.Object{GVK: obj.GroupVersionKind()}, written: obj.Object}
+	if err := cmp.Or(e.Update(obj), decode(obj, &e.engineFields)); err != nil {
+		return nil, err
+	}
+	e.deploys = map[objectKey]string{}
+	for _, r := range e.Status.Resources {
+		e.deploys[keyFor(r.Namespace, r.Kind, r.Name)] = r.Status
+	}
+	for _, entry := range e.Status.Inventory.Entries {
+		// NAMESPACE_NAME_GROUP_KIND
+		if parts := strings.Split(entry.ID, "_"); len(parts) == 4 {
+			e.deploys[keyFor(parts[0], parts[3], parts[1])] = ""
+		}
+	}
+	return e, nil
+}
+
+func (e *engine) kind() writers.Engine { return writers.Engine(e.GVK.Kind) }
+
+// plus returns a list of the object's with one more item.
+func (e *engine) plus(list workload.Path, item any) []any {
+	items, _ := list.Find(e.written).([]any)
+	return append(slices.Clone(items), item)
+}
+
+// marked says that a workload's marks name this object. Argo CD writes namespace_name for an
+// Application outside its own namespace.
+func (e *engine) marked(source string) bool {
+	return source == e.Name || source == e.Namespace+"/"+e.Name || source == e.Namespace+"_"+e.Name ||
+		!stored(&e.Object) && path.Base(source) == e.Name
+}
+
+// covers says that a file lies under one of the object's paths in Git.
+func (e *engine) covers(file string) bool {
+	folder := "/" + filepath.ToSlash(filepath.Dir(file)) + "/"
+	return slices.ContainsFunc(append([]sourcePath{e.Spec.Source, {e.Spec.Path}}, e.Spec.Sources...), func(s sourcePath) bool {
+		return s.Path != "" && strings.Contains(folder, path.Clean("/"+s.Path)+"/")
+	})
+}
+
+// engineOf finds what deploys a workload. sure is false for a manifest that only shares a
+// namespace with it.
+func (s *Snapshot) engineOf(w *subject, p writers.Provenance) (_ *engine, sure bool) {
+	var byMark, byPath, byNamespace *engine
+	for _, e := range s.engines {
+		_, listed := e.deploys[keyOf(&w.Object)]
+		namespace := cmp.Or(e.Spec.Destination.Namespace, e.Spec.TargetNamespace)
+		switch {
+		case listed:
+			return e, true
+		case p.Engine != "":
+			if p.Engine == e.kind() && e.marked(p.Source) {
+				byMark = cmp.Or(byMark, e)
+			}
+		case len(e.deploys) > 0 || e.kind() == writers.EngineFluxHelmRelease:
+		// Before 3.0, Argo CD marked what it deployed with this label alone.
+		case e.kind() == writers.EngineArgoCD && e.marked(w.Labels["app.kubernetes.io/instance"]) && (namespace == "" || namespace == w.Namespace || w.omitsNamespace):
+			byMark = cmp.Or(byMark, e)
+		case stored(&w.Object):
+		case e.covers(s.locations[keyOf(&w.Object)]):
+			byPath = cmp.Or(byPath, e)
+		case namespace == "" || namespace == w.Namespace || w.omitsNamespace:
+			// Of several, one that has provided for the workload is the likeliest.
+			if byNamespace == nil || s.spares(e, w) {
+				byNamespace = e
+			}
+		}
+	}
+	return cmp.Or(byMark, byPath, byNamespace), byMark != nil || byPath != nil
+}

@@ -1,0 +1,118 @@
+package doctor
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+)
+
+// spares says that the engine never writes the workload's count.
+func (s *Snapshot) spares(e *engine, w *subject) bool {
+	switch e.kind() {
+	case writers.EngineArgoCD:
+		return s.argoIgnoresCount(e, w) && slices.Contains(e.Spec.SyncPolicy.SyncOptions, respectIgnores)
+	case writers.EngineFluxKustomization:
+		return ignoresCount(e.Spec.Ignore, w) || removesCount(e.Spec.Patches, w)
+	default:
+		for _, renderer := range e.Spec.PostRenderers {
+			if removesCount(renderer.Kustomize.Patches, w) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+const respectIgnores = "RespectIgnoreDifferences=true"
+
+type argoRule struct {
+	Group     string   `json:"group,omitempty"`
+	Kind      string   `json:"kind"`
+	Name      string   `json:"name,omitempty"`
+	Namespace string   `json:"namespace,omitempty"`
+	Pointers  []string `json:"jsonPointers,omitempty"`
+	Paths     []string `json:"jqPathExpressions,omitempty"`
+	Managers  []string `json:"managedFieldsManagers,omitempty"`
+}
+
+func (r *argoRule) hasCount(w *subject) bool {
+	manager := "kube-controller-manager"
+	if a := w.counter(); a != nil && a.policy != nil {
+		manager = workload.FieldManager
+	}
+	return slices.ContainsFunc(r.Pointers, isCountPointer) || slices.Contains(r.Managers, manager) ||
+		slices.ContainsFunc(r.Paths, func(jq string) bool { return strings.Contains(jq, ".spec.replicas") })
+}
+
+func isCountPointer(pointer string) bool {
+	return pointer == "/spec/replicas" || pointer == "/spec" || pointer == ""
+}
+
+func (s *Snapshot) argoIgnoresCount(e *engine, w *subject) bool {
+	globs := func(pattern, name string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	}
+	for _, kinds := range []string{"all", w.GVK.Group + "_" + w.GVK.Kind} {
+		var rule argoRule
+		if yaml.Unmarshal([]byte(s.argoIgnores["resource.customizations.ignoreDifferences."+kinds]), &rule) == nil && rule.hasCount(w) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(e.Spec.IgnoreDifferences, func(r argoRule) bool {
+		return globs(r.Group, w.GVK.Group) && globs(r.Kind, w.GVK.Kind) && (r.Name == "" || r.Name == w.Name) &&
+			(r.Namespace == "" || r.Namespace == w.Namespace || w.omitsNamespace) && r.hasCount(w)
+	})
+}
+
+type fluxRule struct {
+	Target fluxTarget `json:"target"`
+	Paths  []string   `json:"paths"`
+}
+
+type fluxPatch struct {
+	Target fluxTarget `json:"target"`
+	Patch  string     `json:"patch"`
+}
+
+// fluxTarget has regular expressions for all but its selectors.
+type fluxTarget struct {
+	Group              string `json:"group,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Name               string `json:"name,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	LabelSelector      string `json:"labelSelector,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
+}
+
+func (t *fluxTarget) selects(w *subject) bool {
+	matches := func(pattern, value string) bool {
+		matched, _ := regexp.MatchString("^(?:"+pattern+")$", value)
+		return pattern == "" || matched
+	}
+	selects := func(selector string, set labels.Set) bool {
+		parsed, err := labels.Parse(selector)
+		return err == nil && parsed.Matches(set)
+	}
+	return matches(t.Group, w.GVK.Group) && matches(t.Kind, w.GVK.Kind) && matches(t.Name, w.Name) && (w.omitsNamespace || matches(t.Namespace, w.Namespace)) &&
+		selects(t.LabelSelector, w.Labels) && selects(t.AnnotationSelector, w.Annotations)
+}
+
+func ignoresCount(rules []fluxRule, w *subject) bool {
+	return slices.ContainsFunc(rules, func(r fluxRule) bool { return r.Target.selects(w) && slices.ContainsFunc(r.Paths, isCountPointer) })
+}
+
+func removesCount(patches []fluxPatch, w *subject) bool {
+	type operation struct{ Op, Path string }
+	return slices.ContainsFunc(patches, func(p fluxPatch) bool {
+		var operations []operation
+		return p.Target.selects(w) && yaml.Unmarshal([]byte(p.Patch), &operations) == nil && slices.Contains(operations, operation{"remove", "/spec/replicas"})
+	})
+}

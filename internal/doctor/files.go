@@ -1,0 +1,144 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+)
+
+// FromManifests takes objects as people write them, or as kubectl saves them. Options.Namespace is for
+// those that name none. The error has a line for each object that cannot be read.
+func FromManifests(ctx context.Context, set manifest.Set, options Options) (*Snapshot, error) {
+	options.setDefaults()
+	files := &fileReader{inventory: newInventory(options.Now), namespace: cmp.Or(options.Namespace, soleNamespace(set.Objects), corev1.NamespaceDefault)}
+	var problems []error
+	for _, object := range set.Objects {
+		problems = append(problems, files.read(object))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	for _, skipped := range set.Skipped {
+		files.addGap(workloads, skipped)
+	}
+	files.addGap(liveCluster, "These need a cluster, or objects saved from one with their status.")
+	for missing, absent := range map[source]struct {
+		is   bool
+		what string
+	}{
+		nodes: {len(files.nodes) == 0, "Nodes"},
+		pods:  {len(files.pods) == 0, "Pods"},
+		usage: {len(files.podUse)+len(files.nodeUse) == 0, "PodMetrics"},
+	} {
+		if absent.is {
+			files.addGap(missing, fmt.Sprintf("These need a cluster, or its %s among the files.", absent.what))
+		}
+	}
+	snapshot, err := files.finish(ctx, options)
+	for _, w := range files.subjects {
+		if w.unseen && isBuiltin(w.GVK) {
+			files.addGap(workloads, fmt.Sprintf("%s, the target of %s, is not among the files.", fullName(&w.Object), namesOf(w.scalers)))
+		}
+	}
+	return snapshot, err
+}
+
+type fileReader struct {
+	*inventory
+	namespace string
+}
+
+// soleNamespace lets objects without a namespace join the others, if those agree on one.
+func soleNamespace(objects []manifest.Object) (sole string) {
+	for _, o := range objects {
+		if o.Namespace == "" || slices.Contains([]schema.GroupKind{applicationKind, kustomizationKind, helmReleaseKind, {Kind: "ConfigMap"}}, o.GroupKind()) {
+			continue
+		}
+		if sole != "" && sole != o.Namespace {
+			return ""
+		}
+		sole = o.Namespace
+	}
+	return sole
+}
+
+func (r *fileReader) read(o manifest.Object) error {
+	obj, err := decodeManifest(o)
+	if obj == nil || err != nil {
+		return err
+	}
+	obj.SetNamespace(cmp.Or(o.Namespace, r.namespace))
+	key := keyFor(obj.GetNamespace(), o.Kind, o.Name)
+	if first, repeated := r.locations[key]; repeated && !r.supersedes(obj, r.byKey[key], o, first) {
+		return nil
+	}
+	r.locations[key] = o.Where()
+	earlier := r.byKey[key]
+	if err := r.add(obj); err != nil {
+		return fmt.Errorf("%s: %s %q: %w; check its fields' quotes and indentation", o.Where(), o.Kind, o.Name, err)
+	}
+	if w := r.byKey[key]; w != nil {
+		w.omitsNamespace = o.Namespace == ""
+		if earlier != nil && stored(&w.Object) {
+			w.rewrites.note(earlier.Workload, w.Workload)
+		}
+	}
+	return nil
+}
+
+// supersedes chooses between two copies of an object: a later save of a workload, a whole workload
+// over a patch of it, and else the first.
+func (r *fileReader) supersedes(obj client.Object, kept *subject, o manifest.Object, first string) bool {
+	w := workload.FromBuiltin(obj)
+	if w != nil && kept != nil && stored(&w.Object) && stored(&kept.Object) {
+		if w.Generation < kept.Generation {
+			kept.rewrites.note(w, kept.Workload)
+		}
+		return w.Generation > kept.Generation
+	}
+	r.addGap(workloads, fmt.Sprintf("%s %s is at both %s and %s, and only one was judged. Check each environment by itself, "+
+		"with its overlays rendered: kubectl kustomize DIR | trimtab doctor -f -", o.Kind, o.Name, first, o.Where()))
+	return w != nil && kept != nil && kept.Selector == nil && w.Selector != nil
+}
+
+// decodeManifest returns nil for a kind that no check reads.
+func decodeManifest(o manifest.Object) (client.Object, error) {
+	kind := o.GroupKind()
+	if kind.Group == "extensions" {
+		kind.Group = appsv1.GroupName
+	}
+	typed := map[string]client.Object{
+		"Deployment.apps": &appsv1.Deployment{}, "StatefulSet.apps": &appsv1.StatefulSet{}, "DaemonSet.apps": &appsv1.DaemonSet{},
+		"CronJob.batch": &batchv1.CronJob{}, "Pod": &corev1.Pod{}, "Node": &corev1.Node{}, "Service": &corev1.Service{},
+		"ResourceQuota": &corev1.ResourceQuota{}, "LimitRange": &corev1.LimitRange{},
+		"ScalingPolicy." + v1alpha1.GroupVersion.Group: &v1alpha1.ScalingPolicy{},
+	}[kind.String()]
+	if kind.String() == "ConfigMap" && (o.Name == argoConfigMap || o.Name == nodeAutoscalerConfigMap) {
+		typed = &corev1.ConfigMap{}
+	}
+	if typed != nil {
+		return typed, o.Into(typed)
+	}
+	if kind != crdKind && !slices.ContainsFunc(customLists(), func(l customList) bool { return l.kind == kind }) {
+		return nil, nil
+	}
+	return o.Unstructured()
+}
+
+// isBuiltin says that a workload of this kind would have been read, if there were one.
+func isBuiltin(gvk schema.GroupVersionKind) bool {
+	group, known := map[string]string{"deployment": "apps", "statefulset": "apps", "daemonset": "apps", "cronjob": "batch", "rollout": rolloutKind.Group}[keyFor("", gvk.Kind, "").kind]
+	return known && (gvk.Group == "" || gvk.Group == group)
+}

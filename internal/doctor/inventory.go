@@ -1,0 +1,185 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+const (
+	argoConfigMap = "argocd-cm"
+	// nodeAutoscalerConfigMap is published by Cluster Autoscaler, also where a cloud runs it out of sight.
+	nodeAutoscalerConfigMap = "cluster-autoscaler-status"
+)
+
+var (
+	rolloutKind     = schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
+	podMetricsKind  = schema.GroupKind{Group: resourceMetrics, Kind: "PodMetrics"}
+	nodeMetricsKind = schema.GroupKind{Group: resourceMetrics, Kind: "NodeMetrics"}
+	nodePoolKind    = schema.GroupKind{Group: "karpenter.sh", Kind: "NodePool"}
+	crdKind         = apiextensionsv1.Kind("CustomResourceDefinition")
+)
+
+// inventory collects objects, from files or from a cluster, until link makes a Snapshot of them.
+type inventory struct {
+	*Snapshot
+	byKey   map[objectKey]*subject
+	scalers []*scaler
+	// These are by namespace.
+	services    map[string][]*corev1.Service
+	quotas      map[string][]*corev1.ResourceQuota
+	limitRanges map[string][]corev1.LimitRange
+	// templateFrom names the Deployment from which an Argo Rollout takes its template.
+	templateFrom map[*subject]string
+}
+
+func newInventory(now time.Time) *inventory {
+	return &inventory{
+		Snapshot: &Snapshot{
+			now: now, podUse: map[podKey]containerUse{}, nodeUse: map[string]optimizer.Resources{}, scalable: map[schema.GroupKind]bool{},
+			unserved: map[string]bool{}, gaps: map[source][]string{}, locations: map[objectKey]string{},
+		},
+		byKey: map[objectKey]*subject{}, services: map[string][]*corev1.Service{}, quotas: map[string][]*corev1.ResourceQuota{},
+		limitRanges: map[string][]corev1.LimitRange{}, templateFrom: map[*subject]string{},
+	}
+}
+
+// add takes a built-in kind or a policy in its Go type, and any other as Unstructured.
+func (in *inventory) add(obj client.Object) error {
+	namespace := obj.GetNamespace()
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		in.pods = append(in.pods, obj)
+	case *corev1.Node:
+		in.nodes = append(in.nodes, obj)
+	case *corev1.Service:
+		if placement.Sticky(obj) {
+			in.services[namespace] = append(in.services[namespace], obj)
+		}
+	case *corev1.ResourceQuota:
+		in.quotas[namespace] = append(in.quotas[namespace], obj)
+	case *corev1.LimitRange:
+		in.limitRanges[namespace] = append(in.limitRanges[namespace], withDefaults(*obj))
+	case *corev1.ConfigMap:
+		if obj.Name == argoConfigMap {
+			in.argoIgnores = obj.Data
+		}
+		in.nodesAutoscaled = in.nodesAutoscaled || obj.Name == nodeAutoscalerConfigMap
+	case *v1alpha1.ScalingPolicy:
+		in.scalers = append(in.scalers, policyScaler(obj))
+	case *unstructured.Unstructured:
+		return in.addCustom(obj)
+	default:
+		in.addWorkload(obj, workload.FromBuiltin(obj))
+	}
+	return nil
+}
+
+func (in *inventory) addWorkload(obj client.Object, view *workload.Workload) *subject {
+	w := &subject{Workload: view}
+	switch obj := obj.(type) {
+	case *appsv1.Deployment:
+		w.omitsReplicas = obj.Spec.Replicas == nil
+		if rolling := obj.Spec.Strategy.RollingUpdate; rolling != nil {
+			w.maxUnavailable = rolling.MaxUnavailable
+		}
+		for _, c := range obj.Status.Conditions {
+			if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+				w.createFailure = c.Message
+			}
+		}
+	case *appsv1.StatefulSet:
+		w.omitsReplicas = obj.Spec.Replicas == nil
+	}
+	in.byKey[keyOf(&w.Object)] = w
+	return w
+}
+
+func (in *inventory) addCustom(obj *unstructured.Unstructured) error {
+	switch kind := obj.GroupVersionKind().GroupKind(); kind {
+	case rolloutKind:
+		return in.addRollout(obj)
+	case applicationKind, kustomizationKind, helmReleaseKind:
+		e, err := readEngine(obj)
+		if err == nil {
+			in.engines = append(in.engines, e)
+		}
+		return err
+	case podMetricsKind:
+		var metrics metricsv1beta1.PodMetrics
+		err, use := decode(obj, &metrics), containerUse{}
+		for _, c := range metrics.Containers {
+			use[c.Name] = workload.Amount(c.Usage)
+		}
+		in.podUse[podKey{metrics.Namespace, metrics.Name}] = use
+		return err
+	case nodeMetricsKind:
+		var metrics metricsv1beta1.NodeMetrics
+		err := decode(obj, &metrics)
+		in.nodeUse[metrics.Name] = workload.Amount(metrics.Usage)
+		return err
+	case nodePoolKind:
+		in.nodesAutoscaled = true
+		return nil
+	case crdKind:
+		var crd apiextensionsv1.CustomResourceDefinition
+		err := decode(obj, &crd)
+		defined := schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
+		for _, version := range crd.Spec.Versions {
+			in.scalable[defined] = in.scalable[defined] || version.Subresources != nil && version.Subresources.Scale != nil
+		}
+		return err
+	}
+	a, err := readScaler(obj)
+	if a != nil && err == nil {
+		in.scalers = append(in.scalers, a)
+	}
+	return err
+}
+
+// addRollout reads an Argo Rollout as the Deployment that it is modelled on.
+func (in *inventory) addRollout(obj *unstructured.Unstructured) error {
+	shape := obj.DeepCopy()
+	delete(shape.Object, "status")
+	var deployment appsv1.Deployment
+	if err := decode(shape, &deployment); err != nil {
+		return err
+	}
+	view := workload.FromBuiltin(&deployment)
+	view.GVK, view.Fields.Mergeable = obj.GroupVersionKind(), false
+	w := in.addWorkload(&deployment, view)
+	if name, _, _ := unstructured.NestedString(obj.Object, "spec", "workloadRef", "name"); name != "" {
+		in.templateFrom[w] = name
+	}
+	return nil
+}
+
+// unreadable notes an object of a cluster that its own schema lets through, but that makes no sense.
+func (in *inventory) unreadable(from source, obj client.Object, err error) {
+	kind := obj.GetObjectKind().GroupVersionKind().Kind
+	name := strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/")
+	in.addGap(from, fmt.Sprintf("%s %s cannot be read: %s", kind, name, sentence(err.Error())))
+}
+
+// withDefaults completes a LimitRange from a manifest, as the API server would.
+func withDefaults(limits corev1.LimitRange) corev1.LimitRange {
+	for i := range limits.Spec.Limits {
+		item := &limits.Spec.Limits[i]
+		item.Default = overlay(item.Max, item.Default)
+		item.DefaultRequest = overlay(overlay(item.Min, item.Default), item.DefaultRequest)
+	}
+	return limits
+}

@@ -1,0 +1,155 @@
+package doctor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/placement"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/writers"
+)
+
+// link gives each workload its pods, autoscalers and surroundings.
+func (in *inventory) link() {
+	for w, name := range in.templateFrom {
+		if from := in.byKey[keyFor(w.Namespace, "Deployment", name)]; from != nil {
+			w.Template, w.Fields.Resources, w.TemplateSource = from.Template, from.Fields.Resources, &from.Object
+			w.Fields.Mergeable = true
+		}
+	}
+	in.linkScalers()
+	in.subjects = slices.SortedFunc(maps.Values(in.byKey), func(a, b *subject) int { return compareObjects(&a.Object, &b.Object) })
+	slices.SortFunc(in.engines, func(a, b *engine) int { return compareObjects(&a.Object, &b.Object) })
+	in.linkPods()
+	for _, w := range in.subjects {
+		w.live, w.quotas = w.LivePods(), in.quotas[w.Namespace]
+		w.next = placement.NextPod(w.Workload, in.limitRanges[w.Namespace])
+		w.sticky = selecting(in.services[w.Namespace], w.next)
+		w.places = in.placesFor(w)
+	}
+}
+
+func compareObjects(a, b *workload.Object) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.GVK.Kind, b.GVK.Kind))
+}
+
+func selecting(services []*corev1.Service, pod *corev1.Pod) []*corev1.Service {
+	return slices.DeleteFunc(slices.Clone(services), func(service *corev1.Service) bool {
+		return !labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
+	})
+}
+
+func (in *inventory) linkScalers() {
+	slices.SortFunc(in.scalers, func(a, b *scaler) int { return compareObjects(&a.Object, &b.Object) })
+	byKey, children := map[objectKey]*scaler{}, map[objectKey][]*subject{}
+	for _, a := range in.scalers {
+		byKey[keyOf(&a.Object)] = a
+	}
+	for _, w := range in.byKey {
+		if owner := metav1.GetControllerOfNoCopy(&w.ObjectMeta); owner != nil && w.HasReplicas() {
+			key := keyFor(w.Namespace, owner.Kind, owner.Name)
+			children[key] = append(children[key], w)
+		}
+	}
+	for _, a := range in.scalers {
+		// KEDA scales through an HPA of its own, which is no rival but knows how it goes.
+		if parent := byKey[keyFor(a.Namespace, string(writers.RivalScaledObject), a.parent)]; parent != nil {
+			parent.desired, parent.conditions = a.desired, slices.Concat(parent.conditions, a.conditions)
+			continue
+		}
+		if a.DeletionTimestamp != nil || a.target.Name == "" {
+			continue
+		}
+		key, group := keyFor(a.Namespace, a.target.Kind, a.target.Name), a.target.APIVersion
+		if w := in.byKey[key]; w != nil && !w.unseen && group != "" && group != w.GVK.Group {
+			key.kind += "." + group
+		}
+		w := in.byKey[key]
+		switch {
+		case w != nil:
+		case len(children[key]) == 1:
+			w, a.throughOwner = children[key][0], true
+		default:
+			w = &subject{unseen: true, Workload: &workload.Workload{Object: workload.Object{
+				GVK: schema.GroupVersionKind{Group: group, Kind: a.target.Kind}, ObjectMeta: metav1.ObjectMeta{Namespace: a.Namespace, Name: a.target.Name},
+			}}}
+			in.byKey[key] = w
+		}
+		w.scalers = append(w.scalers, a)
+	}
+}
+
+// linkPods needs no list of ReplicaSets or Jobs, since each is named for its owner plus one suffix.
+func (in *inventory) linkPods() {
+	byNamespace := map[string][]*subject{}
+	for _, w := range in.subjects {
+		byNamespace[w.Namespace] = append(byNamespace[w.Namespace], w)
+	}
+	slices.SortFunc(in.pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	for _, pod := range in.pods {
+		candidates := byNamespace[pod.Namespace]
+		if owners := pod.OwnerReferences; len(owners) > 0 {
+			candidates = in.possibleOwners(pod.Namespace, cmp.Or(metav1.GetControllerOfNoCopy(pod), &owners[0]))
+		}
+		for _, w := range candidates {
+			if w != nil && (w.Selector == nil && len(pod.OwnerReferences) > 0 || w.Selector != nil && w.Selector.Matches(labels.Set(pod.Labels))) {
+				w.Pods = append(w.Pods, pod)
+				break
+			}
+		}
+	}
+}
+
+func (in *inventory) possibleOwners(namespace string, ref *metav1.OwnerReference) []*subject {
+	find := func(kind, name string) *subject { return in.byKey[keyFor(namespace, kind, name)] }
+	switch ref.Kind {
+	case "ReplicaSet":
+		return []*subject{find(ref.Kind, ref.Name), find("Rollout", withoutSuffix(ref.Name)), find("Deployment", withoutSuffix(ref.Name))}
+	case "Job":
+		return []*subject{find("CronJob", withoutSuffix(ref.Name))}
+	}
+	return []*subject{find(ref.Kind, ref.Name)}
+}
+
+func withoutSuffix(name string) string { return name[:max(strings.LastIndexByte(name, '-'), 0)] }
+
+func (s *Snapshot) usableNodes(w *subject) []*corev1.Node {
+	admits := placement.Admits(w.next)
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *corev1.Node) bool { return !admits(node) })
+}
+
+func (s *Snapshot) addsNodes(usable []*corev1.Node) bool {
+	return s.nodesAutoscaled || slices.ContainsFunc(usable, placement.MadeToMeasure)
+}
+
+func (s *Snapshot) placesFor(w *subject) int32 {
+	keys := placement.ExclusiveKeys(w.Workload)
+	if len(keys) == 0 {
+		return 0
+	}
+	for _, key := range keys {
+		if _, fixed := w.next.Spec.NodeSelector[cmp.Or(key, corev1.LabelHostname)]; fixed || w.next.Spec.NodeName != "" {
+			return 1
+		}
+	}
+	usable := s.usableNodes(w)
+	if s.addsNodes(usable) {
+		return 0
+	}
+	for i, node := range usable {
+		// A kubelet always sets this label. A Node that was written by hand may lack it.
+		if node.Labels[corev1.LabelHostname] == "" {
+			named := *node
+			named.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: node.Name})
+			usable[i] = &named
+		}
+	}
+	return placement.Placeable(w.Workload, usable)
+}

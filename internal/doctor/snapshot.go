@@ -1,0 +1,174 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/pricing"
+	"github.com/trimtab-autoscaler/trimtab/internal/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+// source is something that checks read, and that a Snapshot may lack.
+type source int
+
+const (
+	liveCluster source = iota
+	allNamespaces
+	workloads
+	autoscalers
+	engines
+	nodes
+	nodeAutoscaler
+	pods
+	services
+	quotas
+	limitRanges
+	writes
+	usage
+	prometheus
+	latency
+	cAdvisor
+)
+
+// Snapshot is all that the checks may look at.
+type Snapshot struct {
+	now      time.Time
+	subjects []*subject
+
+	nodes []*corev1.Node
+	// nodesAutoscaled says that nodes are added for pods that do not fit.
+	nodesAutoscaled bool
+	// placesKnown says that each subject's places were worked out from nodes that are not here.
+	placesKnown bool
+	// pods has those of no workload too.
+	pods    []*corev1.Pod
+	podUse  map[podKey]containerUse
+	nodeUse map[string]optimizer.Resources
+	prices  *pricing.List
+	waste   map[*subject]*waste
+
+	engines []*engine
+	// argoIgnores has Argo CD's system-wide ignore rules, by the key in its ConfigMap.
+	argoIgnores map[string]string
+	// scalable says which kinds have a scale subresource, where that is known.
+	scalable map[schema.GroupKind]bool
+	// unserved has the groups of the metrics APIs that are known not to answer.
+	unserved map[string]bool
+
+	// gaps says why sources are missing, and denied lists the resources that were forbidden to user.
+	gaps   map[source][]string
+	denied []string
+	user   string
+	// locations has FILE:LINE of each object that was read from a file.
+	locations map[objectKey]string
+	// kubectlFlags lead a pasted command to the cluster that was examined.
+	kubectlFlags []string
+}
+
+func (s *Snapshot) lacks(missing source) bool { return len(s.gaps[missing]) > 0 }
+
+func (s *Snapshot) addGap(missing source, reason string) {
+	if !slices.Contains(s.gaps[missing], reason) {
+		s.gaps[missing] = append(s.gaps[missing], reason)
+	}
+}
+
+// containerUse is what one pod's containers use, by name.
+type containerUse map[string]optimizer.Resources
+
+type podKey struct{ namespace, name string }
+
+// subject is a workload with all that bears on it.
+type subject struct {
+	*workload.Workload
+	// unseen says that only an autoscaler's reference tells of the workload.
+	unseen bool
+	// omitsReplicas and omitsNamespace say that a manifest leaves the field out.
+	omitsReplicas, omitsNamespace bool
+	// createFailure is why the workload's controller cannot create pods.
+	createFailure string
+	// maxUnavailable is set for a Deployment that is updated by rolling.
+	maxUnavailable *intstr.IntOrString
+
+	scalers []*scaler
+	live    []*corev1.Pod
+	// inferred are the pods that only Prometheus tells of.
+	inferred []*corev1.Pod
+	next     *corev1.Pod
+	// places is the most replicas that the nodes can hold apart, or zero for no known limit.
+	places int32
+	// sticky has the Services that pin clients to the pods.
+	sticky []*corev1.Service
+	quotas []*corev1.ResourceQuota
+
+	rewrites rewrites
+	trend    trend
+	// requestRates are each ready pod's requests a second, where Prometheus has them.
+	requestRates map[string]float64
+	// throttled is, by container, the largest share of CPU periods in which a pod was throttled.
+	throttled map[string]float64
+}
+
+func (w *subject) named(names []string) bool {
+	return slices.Contains(names, w.Name) || slices.ContainsFunc(w.scalers, func(a *scaler) bool { return slices.Contains(names, a.Name) })
+}
+
+func (w *subject) scalersThat(test func(*scaler) bool) []*scaler {
+	var found []*scaler
+	for _, a := range w.scalers {
+		if test(a) {
+			found = append(found, a)
+		}
+	}
+	return found
+}
+
+// counter returns the autoscaler that allows the most replicas, or nil if none has a count.
+func (w *subject) counter() *scaler {
+	var most *scaler
+	for _, a := range w.scalersThat((*scaler).counts) {
+		// One that acts goes before a policy that only recommends.
+		if most == nil || a.active && !most.active || a.active == most.active && a.max > most.max {
+			most = a
+		}
+	}
+	return most
+}
+
+// peakUse is the most that the container uses in any pod, or zero if that is not known.
+func (s *Snapshot) peakUse(w *subject, container string) (peak optimizer.Resources) {
+	for _, pod := range w.live {
+		use := s.podUse[podKey{pod.Namespace, pod.Name}][container]
+		peak = optimizer.Resources{CPU: max(peak.CPU, use.CPU), Memory: max(peak.Memory, use.Memory)}
+	}
+	return peak
+}
+
+// objectKey leaves out the group, which references may omit, and the kind's case, which the HPA ignores.
+type objectKey struct{ namespace, kind, name string }
+
+func keyFor(namespace, kind, name string) objectKey {
+	return objectKey{namespace, strings.ToLower(kind), name}
+}
+
+func keyOf(o *workload.Object) objectKey { return keyFor(o.Namespace, o.GVK.Kind, o.Name) }
+
+func fullName(o *workload.Object) string { return o.GVK.Kind + " " + o.Namespace + "/" + o.Name }
+
+// stored tells an object of a cluster, saved or live, from a manifest that someone wrote.
+func stored(o *workload.Object) bool {
+	return o.ResourceVersion != "" || o.UID != "" || len(o.ManagedFields) > 0
+}
+
+func inWords(items []string) string {
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
+}

@@ -1,0 +1,65 @@
+package doctor
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/terminal"
+)
+
+// WriteText prints the report for a person. No fix is wrapped, so that each can be pasted.
+func (r *Report) WriteText(w io.Writer) error {
+	var out strings.Builder
+	paint := terminal.PaletteFor(w)
+	colours := map[Severity]func(string) string{Error: paint.Red, Warning: paint.Yellow, Info: paint.Faint}
+	for _, f := range r.Findings {
+		fmt.Fprintf(&out, "%s %s  %s", colours[f.Severity](strings.ToUpper(string(f.Severity))), paint.Bold(string(f.Code)), terminal.Printable(f.Object))
+		if f.Location != "" {
+			fmt.Fprintf(&out, "  %s", paint.Faint(terminal.Printable(f.Location)))
+		}
+		fmt.Fprintf(&out, "\n  Seen:  %s\n  Cause: %s\n  Fix:\n", terminal.Printable(f.Evidence), terminal.Printable(f.Cause))
+		for line := range strings.SplitSeq(f.Fix, "\n") {
+			fmt.Fprintf(&out, "    %s\n", terminal.Printable(line))
+		}
+		out.WriteString("\n")
+	}
+	if len(r.Unchecked) > 0 {
+		fmt.Fprintf(&out, "%s\n%s\n", paint.Bold("Not checked in full"), r.UncheckedText())
+	}
+	summary := fmt.Sprintf("%s, %s and %s in %s.", plural(r.Count(Error), "error"), plural(r.Count(Warning), "warning"), plural(r.Count(Info), "note"), plural(r.Workloads, "workload"))
+	switch {
+	case len(r.Findings) > 0:
+	case len(r.Unchecked) > 0:
+		summary = fmt.Sprintf("No findings in %s, from the checks that could run.", plural(r.Workloads, "workload"))
+	default:
+		summary = paint.Green(fmt.Sprintf("No findings in %s.", plural(r.Workloads, "workload")))
+	}
+	_, err := fmt.Fprintln(w, out.String()+summary)
+	return err
+}
+
+// UncheckedText gives the reasons, and after those with the same effect the codes that they concern.
+func (r *Report) UncheckedText() string {
+	var out strings.Builder
+	for i, u := range r.Unchecked {
+		fmt.Fprintf(&out, "  %s\n", terminal.Printable(u.Reason))
+		if i+1 < len(r.Unchecked) && slices.Equal(u.Codes, r.Unchecked[i+1].Codes) {
+			continue
+		}
+		codes := make([]string, len(u.Codes))
+		for j, code := range u.Codes {
+			codes[j] = string(code)
+		}
+		fmt.Fprintf(&out, "    %s\n", strings.Join(codes, ", "))
+	}
+	return out.String()
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}
