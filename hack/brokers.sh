@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Puts redis-server, nats-server and rabbitmq-server into .cache/bin. Those that are not installed are
+# Puts redis-server, nats-server, rabbitmq-server and its epmd into .cache/bin. Those not installed are
 # unpacked from the distribution's packages, because installing them would also start services.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,7 +10,7 @@ mkdir -p "$bin"
 installed() { PATH=/usr/lib/rabbitmq/bin:$PATH:/usr/sbin command -v "$1"; }
 
 missing=()
-for name in redis-server nats-server rabbitmq-server; do
+for name in redis-server nats-server rabbitmq-server epmd; do
   if [[ -x $bin/$name ]]; then
     continue
   elif path=$(installed "$name"); then
@@ -28,13 +28,13 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$scratch/lists/partial" "$scratch/archives/partial" "$root"
 apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
 "${apt[@]}" update
-"${apt[@]}" install --yes --download-only --no-install-recommends "${missing[@]}"
+"${apt[@]}" install --yes --download-only --no-install-recommends "${missing[@]/epmd/erlang-base}"
 for package in "$scratch"/archives/*.deb; do
   dpkg-deb --extract "$package" "$root"
 done
 
 for name in "${missing[@]}"; do
-  path=$(PATH=$root/usr/lib/rabbitmq/bin:$root/usr/bin:$root/usr/sbin command -v "$name")
+  path=$(PATH=$root/usr/lib/rabbitmq/bin:$root/usr/lib/erlang/bin:$root/usr/bin:$root/usr/sbin command -v "$name")
   rm -f "$bin/$name"
   cat >"$bin/$name" <<WRAPPER
 #!/bin/sh

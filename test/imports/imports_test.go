@@ -157,6 +157,22 @@ func TestOptimizerHasNoClientLogClockOrGoroutine(t *testing.T) {
 	}
 }
 
+// KEDA takes minutes to compile, and runs what tenants configure. A main package cannot be imported.
+func TestOnlyTrimtabTriggersLinksKEDA(t *testing.T) {
+	var importers []string
+	for folder, files := range parse(t, os.DirFS("../..")) {
+		for _, file := range files {
+			if slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return within(importPath(spec), "github.com/kedacore") }) {
+				importers = append(importers, folder)
+				break
+			}
+		}
+	}
+	if want := []string{"cmd/trimtab-triggers"}; !slices.Equal(importers, want) {
+		t.Errorf("KEDA is imported by %q, want %q", importers, want)
+	}
+}
+
 func TestBreachesAreFoundThroughOtherPackagesAndAliases(t *testing.T) {
 	s := parse(t, fstest.MapFS{
 		"signals/a.go":         {Data: []byte(`package signals; import "` + module + `internal/shared"`)},

@@ -134,7 +134,13 @@ var (
 func refuseValues(s *Settings) string {
 	metadata := maps.Clone(s.Metadata)
 	delete(metadata, "query")
-	for _, values := range []map[string]string{metadata, s.Auth, s.Env} {
+	fromEnv := map[string]string{}
+	for key, variable := range s.Metadata {
+		if parameter, found := strings.CutSuffix(key, "FromEnv"); found {
+			fromEnv[parameter] = s.Env[variable]
+		}
+	}
+	for _, values := range []map[string]string{metadata, s.Auth, fromEnv} {
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			for _, text := range []string{values[key], unescape(values[key])} {
 				if fault := faultIn(s.Type, key, text); fault != "" {

@@ -28,7 +28,7 @@ func configOf(s *catalog.Settings, timeout time.Duration) (config *sarama.Config
 	config = sarama.NewConfig()
 	config.ClientID = "trimtab"
 	config.Net.DialTimeout, config.Net.ReadTimeout, config.Net.WriteTimeout = timeout, timeout, timeout
-	config.Metadata.Full, config.Metadata.AllowAutoTopicCreation = false, false
+	config.Metadata.AllowAutoTopicCreation = false
 	if version := s.Get("version"); version != "" {
 		if config.Version, err = sarama.ParseKafkaVersion(version); err != nil {
 			return nil, invalid("version")

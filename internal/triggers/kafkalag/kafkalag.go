@@ -53,10 +53,14 @@ func Open(s *catalog.Settings, timeout time.Duration) (*Reader, error) {
 			return nil, invalid("partitionLimitation")
 		}
 	}
+	config.Metadata.Full = len(r.topics) == 0
 	if r.client, err = sarama.NewClient(list(s.Get("bootstrapServers")), config); err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
-	if r.admin, err = sarama.NewClusterAdminFromClient(r.client); err != nil {
+	if err = r.client.RefreshMetadata(r.topics...); err == nil {
+		r.admin, err = sarama.NewClusterAdminFromClient(r.client)
+	}
+	if err != nil {
 		r.Close()
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}

@@ -1,0 +1,163 @@
+//go:build e2e
+
+package triggers
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/config"
+	"github.com/trimtab-autoscaler/trimtab/internal/controller"
+	"github.com/trimtab-autoscaler/trimtab/internal/secrets"
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+const (
+	pollingInterval = 3 * time.Second
+	cooldown        = 3 * time.Second
+)
+
+// install creates what is in the named files under config, so the API server checks them too.
+func install(t *testing.T, cluster *testenv.Cluster, files ...string) {
+	t.Helper()
+	for _, name := range files {
+		file, err := os.Open(testenv.Path("config", name))
+		check(t, err)
+		documents := yaml.NewYAMLOrJSONDecoder(file, 4096)
+		for object := (unstructured.Unstructured{}); documents.Decode(&object.Object) == nil; object.Object = nil {
+			if object.Object != nil {
+				check(t, client.IgnoreAlreadyExists(cluster.Client.Create(t.Context(), &object, client.FieldValidation("Strict"))))
+			}
+		}
+		check(t, file.Close())
+	}
+}
+
+// startController runs the controller at its real pace and with its real rights, and plays the kubelet.
+func startController(t *testing.T, triggers *service) *testenv.Cluster {
+	t.Helper()
+	cluster := testenv.Shared(t)
+	check(t, client.IgnoreAlreadyExists(cluster.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: controller.DefaultNamespace}})))
+	install(t, cluster, "rbac/role.yaml", "rbac/binding.yaml", "triggers/deployment.yaml", "triggers/network-policy.yaml")
+	api, _ := cluster.User(t, "system:serviceaccount:trimtab-system:trimtab")
+	cfg := config.Default()
+	cfg.Triggers.Address, cfg.Triggers.KeyFile = triggers.address, string(triggers.key)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		if err := controller.Run(t.Context(), api, controller.Options{Config: cfg, Logger: logr.Discard()}); err != nil {
+			t.Error(err)
+		}
+	})
+	running.Go(func() { keepPodsReady(t.Context(), cluster.Client) })
+	return cluster
+}
+
+func keepPodsReady(ctx context.Context, c client.Client) {
+	for tick := time.Tick(time.Second); ctx.Err() == nil; <-tick {
+		var pods corev1.PodList
+		_ = c.List(ctx, &pods, client.MatchingLabels{"app": "worker"}, client.MatchingFields{"status.phase": string(corev1.PodPending)})
+		for _, pod := range pods.Items {
+			pod.Status.Phase = corev1.PodRunning
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+			_ = c.Status().Update(ctx, &pod) // The next round tries again.
+		}
+	}
+}
+
+// A consumer is a Deployment at zero replicas, and its policy.
+type consumer struct {
+	client.Client
+
+	t   *testing.T
+	key client.ObjectKey
+}
+
+func deploy(t *testing.T, cluster *testenv.Cluster, b broker, edit func(*v1alpha1.ScalingPolicySpec)) *consumer {
+	t.Helper()
+	name := metav1.ObjectMeta{Namespace: cluster.Namespace(t), Name: "worker", Labels: values{secrets.Label: "true"}}
+	labels := values{"app": "worker"}
+	auth := v1alpha1.Authentication{Name: "broker"}
+	for parameter := range b.secret {
+		auth.SecretTargetRef = append(auth.SecretTargetRef, v1alpha1.ParameterFromKey{Parameter: parameter, ObjectKeyRef: v1alpha1.ObjectKeyRef{Name: name.Name, Key: parameter}})
+	}
+	b.trigger.AuthenticationRef = &v1alpha1.AuthenticationRef{Name: auth.Name}
+	policy := &v1alpha1.ScalingPolicy{ObjectMeta: name, Spec: v1alpha1.ScalingPolicySpec{
+		TargetRef: v1alpha1.TargetRef{Name: name.Name}, Mode: v1alpha1.ModeApply, Resize: v1alpha1.ResizeNever,
+		Replicas: &v1alpha1.ReplicaBounds{Min: new(int32(0)), Max: 10, Cooldown: &metav1.Duration{Duration: cooldown}},
+		Behavior: &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleDown: &autoscalingv2.HPAScalingRules{StabilizationWindowSeconds: new(int32(0))}},
+		Signals: &v1alpha1.Signals{
+			Triggers: []v1alpha1.Trigger{b.trigger}, Authentications: []v1alpha1.Authentication{auth}, PollingInterval: &metav1.Duration{Duration: pollingInterval},
+		},
+	}}
+	if edit != nil {
+		edit(&policy.Spec)
+	}
+	for _, object := range []client.Object{
+		&corev1.Secret{ObjectMeta: name, StringData: b.secret},
+		&appsv1.Deployment{ObjectMeta: name, Spec: appsv1.DeploymentSpec{
+			Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "worker"}}}},
+		}},
+		policy,
+	} {
+		check(t, cluster.Client.Create(t.Context(), object))
+	}
+	return &consumer{cluster.Client, t, client.ObjectKeyFromObject(policy)}
+}
+
+func (c *consumer) status() v1alpha1.ScalingPolicyStatus {
+	var policy v1alpha1.ScalingPolicy
+	check(c.t, c.Get(c.t.Context(), c.key, &policy))
+	return policy.Status
+}
+
+func (c *consumer) hasReplicas(least, most int32) error {
+	var deployment appsv1.Deployment
+	check(c.t, c.Get(c.t.Context(), c.key, &deployment))
+	if got := *deployment.Spec.Replicas; got < least || got > most {
+		return fmt.Errorf("%d replicas, want %d to %d; status %+v", got, least, most, c.status())
+	}
+	return nil
+}
+
+func (c *consumer) reaches(least, most int32) {
+	c.t.Helper()
+	testenv.Eventually(c.t, func() error { return c.hasReplicas(least, most) })
+}
+
+// keeps watches for longer than the loop takes to see an empty queue, wait out the cooldown and act.
+func (c *consumer) keeps(least, most int32) {
+	c.t.Helper()
+	for until := time.Now().Add(2*controller.DefaultInterval + cooldown + pollingInterval); time.Now().Before(until); time.Sleep(500 * time.Millisecond) {
+		check(c.t, c.hasReplicas(least, most))
+	}
+}
+
+func (c *consumer) reportsTrigger(failing bool) {
+	c.t.Helper()
+	testenv.Eventually(c.t, func() error {
+		condition := meta.FindStatusCondition(c.status().Conditions, string(v1alpha1.ConditionSignalsHealthy))
+		// This cluster has no metrics-server, which the condition reports too.
+		if condition == nil || strings.Contains(condition.Message, "spec.signals.triggers") != failing {
+			return fmt.Errorf("the condition is %+v", condition)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,124 @@
+//go:build e2e
+
+package triggers
+
+import (
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/catalog"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/wire"
+)
+
+type values = map[string]string
+
+func TestMain(m *testing.M) {
+	testenv.Main(m, testenv.Options{Controllers: []string{"deployment", "replicaset"}})
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func freeAddress(t *testing.T) (address, port string) {
+	t.Helper()
+	address, err := testenv.FreeAddress()
+	check(t, err)
+	_, port, _ = net.SplitHostPort(address)
+	return address, port
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// A server is a program with its children, which all end with the test.
+type server struct {
+	*testenv.Process
+
+	pid int
+}
+
+// serve starts a program with no other environment than env, and waits until it listens at address.
+func serve(t *testing.T, address string, env []string, program string, args ...string) *server {
+	t.Helper()
+	cmd := exec.Command(testenv.Tool(t, program), args...)
+	cmd.Dir, cmd.SysProcAttr = t.TempDir(), &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + cmd.Dir}, env...)
+	process, err := testenv.StartProcess(cmd, filepath.Join(cmd.Dir, "output"))
+	check(t, err)
+	s := &server{process, cmd.Process.Pid}
+	t.Cleanup(func() {
+		if s.kill(); t.Failed() {
+			t.Logf("%s:\n%s", program, s.LastLines(15))
+		}
+	})
+	testenv.EventuallyWithin(t, 5*time.Minute, func() error {
+		check(t, process.Err())
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
+			return conn.Close()
+		}
+		return err
+	})
+	return s
+}
+
+func (s *server) kill() {
+	if s.Err() == nil {
+		_ = syscall.Kill(-s.pid, syscall.SIGKILL)
+	}
+	s.Kill()
+}
+
+// A service is the real trimtab-triggers.
+type service struct {
+	*server
+
+	address string
+	key     wire.KeyFile
+	client  *wire.Client
+}
+
+func startService(t *testing.T, env ...string) *service {
+	t.Helper()
+	s := &service{key: wire.KeyFile(writeFile(t, "key", strings.Repeat("k", 32)))}
+	s.address, _ = freeAddress(t)
+	s.server = serve(t, s.address, append(env, "AWS_EC2_METADATA_DISABLED=true"), "trimtab-triggers", "--listen", s.address, "--key-file", string(s.key))
+	s.client = wire.NewClient(s.address, s.key)
+	return s
+}
+
+func request(t *testing.T, settings catalog.Settings) *wire.Request {
+	return &wire.Request{Namespace: "shop", Policy: "worker", Trigger: t.Name(), Settings: settings, Timeout: 30 * time.Second, Interval: time.Minute}
+}
+
+func (s *service) read(t *testing.T, settings catalog.Settings) wire.Reading {
+	t.Helper()
+	reading, err := s.client.Poll(t.Context(), request(t, settings))
+	check(t, err)
+	return reading
+}
+
+func (s *service) wantFault(t *testing.T, settings catalog.Settings, reason v1alpha1.Reason, text string) {
+	t.Helper()
+	reading, err := s.client.Poll(t.Context(), request(t, settings))
+	if fault, ok := errors.AsType[*wire.Fault](err); !ok || fault.Reason != reason || !strings.Contains(fault.Text, text) {
+		t.Errorf("%s %v gives %+v and %#v, want %s with %q", settings.Type, settings.Metadata, reading, err, reason, text)
+	}
+}

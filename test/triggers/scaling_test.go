@@ -1,0 +1,91 @@
+//go:build e2e
+
+package triggers
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+)
+
+func TestScaling(t *testing.T) {
+	triggers := startService(t)
+	cluster := startController(t, triggers)
+	run := func(name string, test func(*testing.T)) {
+		t.Run(name, func(t *testing.T) { t.Parallel(); test(t) })
+	}
+	for name, start := range map[string]func(*testing.T) broker{
+		"Redis": redisList, "RedisStreams": redisStream, "NATS": natsJetStream, "Prometheus": prometheusGauge, "Kafka": kafka,
+		"RabbitMQ":     func(t *testing.T) broker { return rabbitMQ(t, false) },
+		"RabbitMQHTTP": func(t *testing.T) broker { return rabbitMQ(t, true) },
+	} {
+		run("WakesClearsAndOutlivesItsBroker/"+name, func(t *testing.T) { wakesClearsAndOutlivesItsBroker(t, cluster, start(t)) })
+	}
+	run("QueueDelayStopsAtThePartitions", func(t *testing.T) { queueDelayStopsAtThePartitions(t, cluster) })
+	run("FallbackWakesUntilThePasswordIsRotated", func(t *testing.T) { fallbackWakesUntilThePasswordIsRotated(t, cluster) })
+}
+
+func wakesClearsAndOutlivesItsBroker(t *testing.T, cluster *testenv.Cluster, b broker) {
+	c := deploy(t, cluster, b, nil)
+	c.reportsTrigger(false)
+	check(t, c.hasReplicas(0, 0))
+
+	filled := time.Now()
+	b.fill(15)
+	c.reaches(1, 3)
+	took := time.Since(filled)
+	if t.Logf("woke after %.1f s, polling every %s", took.Seconds(), pollingInterval); took > 2*pollingInterval {
+		t.Error("that is more than two polling intervals")
+	}
+	c.reaches(3, 3)
+
+	if b.hold == nil {
+		b.drain()
+	} else {
+		acknowledge := b.hold()
+		b.drain()
+		c.keeps(1, 3)
+		acknowledge()
+	}
+	c.reaches(0, 0)
+
+	b.fill(15)
+	c.reaches(3, 3)
+	b.kill()
+	c.reportsTrigger(true)
+	c.keeps(3, 3)
+}
+
+func queueDelayStopsAtThePartitions(t *testing.T, cluster *testenv.Cluster) {
+	b := kafka(t)
+	c := deploy(t, cluster, b, func(spec *v1alpha1.ScalingPolicySpec) {
+		spec.SLO, spec.Replicas.Max = &v1alpha1.SLO{QueueDelay: &metav1.Duration{Duration: 30 * time.Second}}, 50
+	})
+	c.reportsTrigger(false)
+	b.fill(450000)
+	c.reaches(1, 8)
+	c.keeps(1, 8)
+}
+
+func fallbackWakesUntilThePasswordIsRotated(t *testing.T, cluster *testenv.Cluster) {
+	b := redisList(t)
+	password := b.secret["password"]
+	b.secret["password"] = "outdated"
+	c := deploy(t, cluster, b, func(spec *v1alpha1.ScalingPolicySpec) {
+		spec.Replicas.Fallback = &v1alpha1.Fallback{Replicas: 2}
+	})
+	c.reportsTrigger(true)
+	c.reaches(2, 2)
+
+	var secret corev1.Secret
+	check(t, c.Get(t.Context(), c.key, &secret))
+	secret.StringData = values{"password": password}
+	check(t, c.Update(t.Context(), &secret))
+	c.reportsTrigger(false)
+	c.reaches(0, 0)
+}
