@@ -32,6 +32,10 @@ apt=(apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" 
 for package in "$scratch"/archives/*.deb; do
   dpkg-deb --extract "$package" "$root"
 done
+# Erlang's launcher names the folder that it would have been installed in.
+if [[ -f $root/usr/lib/erlang/bin/erl ]]; then
+  sed -i -E "s#([\"= ])/usr/lib/erlang#\\1$root/usr/lib/erlang#" "$root/usr/lib/erlang/bin/erl"
+fi
 
 for name in "${missing[@]}"; do
   path=$(PATH=$root/usr/lib/rabbitmq/bin:$root/usr/lib/erlang/bin:$root/usr/bin:$root/usr/sbin command -v "$name")
@@ -39,7 +43,6 @@ for name in "${missing[@]}"; do
   cat >"$bin/$name" <<WRAPPER
 #!/bin/sh
 export LD_LIBRARY_PATH="$(echo "$root"/usr/lib/*-linux-*)" PATH="$root/usr/lib/erlang/bin:\$PATH"
-[ ! -d "$root/usr/lib/erlang/bin" ] || export ERL_ROOTDIR="$root/usr/lib/erlang"
 exec "$path" "\$@"
 WRAPPER
   chmod +x "$bin/$name"

@@ -181,16 +181,20 @@ func prometheusGauge(t *testing.T) broker {
 	}
 }
 
+func kafkaTrigger(cluster *kafkatest.Broker) v1alpha1.Trigger {
+	return v1alpha1.Trigger{Type: "kafka", Metadata: values{
+		"bootstrapServers": cluster.Address(), "topic": kafkatest.Topic, "consumerGroup": kafkatest.Group, "lagThreshold": threshold,
+	}}
+}
+
 // kafka has eight partitions, and every message goes to the first.
 func kafka(t *testing.T) broker {
 	partitions := make([]kafkatest.Partition, 8)
 	cluster := kafkatest.Start(t, partitions...)
 	return broker{
-		trigger: v1alpha1.Trigger{Type: "kafka", Metadata: values{
-			"bootstrapServers": cluster.Address(), "topic": kafkatest.Topic, "consumerGroup": kafkatest.Group, "lagThreshold": threshold,
-		}},
-		fill:  func(n int) { partitions[0].End += int64(n); cluster.Set(partitions...) },
-		drain: func() { partitions[0].Committed = partitions[0].End; cluster.Set(partitions...) },
-		kill:  cluster.Kill,
+		trigger: kafkaTrigger(cluster),
+		fill:    func(n int) { partitions[0].End += int64(n); cluster.Set(partitions...) },
+		drain:   func() { partitions[0].Committed = partitions[0].End; cluster.Set(partitions...) },
+		kill:    cluster.Kill,
 	}
 }

@@ -119,6 +119,7 @@ func deploy(t *testing.T, cluster *testenv.Cluster, b broker, edit func(*v1alpha
 	} {
 		check(t, cluster.Client.Create(t.Context(), object))
 	}
+	t.Cleanup(func() { check(t, cluster.Client.Delete(context.WithoutCancel(t.Context()), policy)) })
 	return &consumer{cluster.Client, t, client.ObjectKeyFromObject(policy)}
 }
 

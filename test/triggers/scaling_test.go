@@ -3,6 +3,7 @@
 package triggers
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/kafkatest"
 )
 
 func TestScaling(t *testing.T) {
@@ -62,14 +64,15 @@ func wakesClearsAndOutlivesItsBroker(t *testing.T, cluster *testenv.Cluster, b b
 }
 
 func queueDelayStopsAtThePartitions(t *testing.T, cluster *testenv.Cluster) {
-	b := kafka(t)
-	c := deploy(t, cluster, b, func(spec *v1alpha1.ScalingPolicySpec) {
+	const partitions = 4
+	topic := kafkatest.Start(t, make([]kafkatest.Partition, partitions)...)
+	c := deploy(t, cluster, broker{trigger: kafkaTrigger(topic)}, func(spec *v1alpha1.ScalingPolicySpec) {
 		spec.SLO, spec.Replicas.Max = &v1alpha1.SLO{QueueDelay: &metav1.Duration{Duration: 30 * time.Second}}, 50
 	})
 	c.reportsTrigger(false)
-	b.fill(450000)
-	c.reaches(1, 8)
-	c.keeps(1, 8)
+	topic.Set(slices.Repeat([]kafkatest.Partition{{End: 100000}}, partitions)...)
+	testenv.EventuallyWithin(t, 4*time.Minute, func() error { return c.hasReplicas(partitions, 50) })
+	c.keeps(partitions, partitions)
 }
 
 func fallbackWakesUntilThePasswordIsRotated(t *testing.T, cluster *testenv.Cluster) {

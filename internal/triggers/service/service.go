@@ -124,7 +124,7 @@ func (s *service) poll(ctx context.Context, request *wire.Request) wire.Answer {
 	default:
 		result = s.plain.poll(ctx, request)
 	}
-	if result.Fault != nil {
+	if result.Fault != nil && ctx.Err() == nil {
 		line := request.String() + result.Fault.Text
 		if _, recent := s.logged.Get(line); !recent {
 			s.logged.Set(line, true, repeatAfter)
