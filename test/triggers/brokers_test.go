@@ -91,7 +91,7 @@ func rabbitMQ(t *testing.T, overHTTP bool) broker {
 	serve(t, names, nil, "epmd", "-address", "127.0.0.1", "-port", namesPort)
 	settings, plugins := "listeners.tcp.1 = "+address+"\ncollect_statistics_interval = 500\n", "[]."
 	if overHTTP {
-		settings += "management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = " + managementPort + "\nmanagement.sample_retention_policies.basic.5 = 1\n"
+		settings += "management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = " + managementPort + "\n"
 		plugins = "[rabbitmq_management]."
 	}
 	process := serve(t, address, []string{

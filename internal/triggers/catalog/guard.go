@@ -107,7 +107,7 @@ func refuseParameters(s *Settings) string {
 
 // option matches any of the names as a key in a URL's query, or in a list of key=value pairs.
 func option(names string) *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[^a-z0-9_.-])(` + names + `)[\s\v]*=`)
+	return regexp.MustCompile(`(?i)(?:^|[^a-z0-9_.-])(` + names + `)["\s\v\x{85}\p{Z}]*=`)
 }
 
 // localOptions are, by type, the driver's options that read the files or identity of its own process.
@@ -142,7 +142,7 @@ func refuseValues(s *Settings) string {
 	}
 	for _, values := range []map[string]string{metadata, s.Auth, fromEnv} {
 		for _, key := range slices.Sorted(maps.Keys(values)) {
-			for _, text := range []string{values[key], unescape(values[key])} {
+			for _, text := range spellings(values[key]) {
 				if fault := faultIn(s.Type, key, text); fault != "" {
 					return key + " " + fault
 				}
@@ -166,6 +166,13 @@ func faultIn(triggerType, key, text string) string {
 		return "names a cloud's metadata service; give the address of the source itself"
 	}
 	return ""
+}
+
+// spellings are the ways in which a driver may read a value. Changing case turns İ and ı into i.
+func spellings(value string) []string {
+	fold := func(text string) string { return strings.ToLower(strings.ToUpper(text)) }
+	decoded := unescape(value)
+	return []string{value, decoded, fold(value), fold(decoded)}
 }
 
 // unescape decodes what it can, where a strict decoder would give up at the first stray percent sign.

@@ -23,6 +23,7 @@ func TestTheGuardRefusesAValueWhereverItComesFrom(t *testing.T) {
 		{"postgresql", "connection", "user=u host=/run/postgresql", "socket"},
 		{"mssql", "connectionString", "server=db;FedAuth=ActiveDirectoryDefault", "FedAuth"},
 		{"mssql", "connectionString", "sqlserver://db?krb5-keytabfile=/key", "krb5-keytabfile"},
+		{"mssql", "connectionString", "server=db;certİficate\u00a0=/key", "certificate"},
 		{"mongodb", "connectionString", "mongodb://db/?authMechanism=MONGODB%2dAWS", "MONGODB-AWS"},
 		{"mongodb", "connectionString", "mongodb://db/?authMechanism=mongodb-oidc", "mongodb-oidc"},
 		{"mongodb", "connectionString", "mongodb://db/?tlsCertificateKeyFile=/key", "tlsCertificateKeyFile"},
