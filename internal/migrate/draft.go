@@ -189,7 +189,7 @@ func (d *draft) copyLabels(s *source) {
 func noteOwner(s *source) {
 	owners := s.at("metadata", "ownerReferences")
 	if items := owners.items(); len(items) > 0 {
-		owners.drop(ToDo, fmt.Sprintf("%s %s owns it, and would make it again. Turn autoscaling off there before the take-over.", items[0].at("kind").text(), items[0].at("name").text()))
+		owners.drop(ToDo, fmt.Sprintf("Not converted: %s %s owns it, and would make it again. Turn autoscaling off there before the take-over.", items[0].at("kind").text(), items[0].at("name").text()))
 	}
 }
 

@@ -37,6 +37,10 @@ func (d *draft) convertHPA(s *source) {
 	if !spec.at("maxReplicas").present() {
 		spec.at("maxReplicas").refuse("is required; write the most replicas")
 	}
+	wakes := func(m autoscalingv2.MetricSpec) bool { return m.Object != nil || m.External != nil }
+	if *d.spec.Replicas.Min == 0 && !slices.ContainsFunc(d.signals().Metrics, wakes) {
+		spec.at("minReplicas").refuse("is 0, which needs an Object or External metric to wake the workload; add one, or write 1")
+	}
 	if isLegacy(s) {
 		d.spec.Behavior = legacyBehavior(s)
 	} else {
@@ -90,7 +94,7 @@ func (d *draft) addMetrics(s *source) {
 	s.annotation(legacyPrefix + "current-metrics").skip()
 	for _, annotation := range s.at("metadata", "annotations").entries() {
 		if strings.HasPrefix(annotation.name, AdapterPrefix) {
-			annotation.drop(ToDo, "kube-metrics-adapter reads this from the HPA, so the metric goes when the HPA does. Read it another way first, such as by a trigger.")
+			annotation.drop(ToDo, "Not converted: kube-metrics-adapter reads this from the HPA, so the metric goes when the HPA does. Read it another way first, such as by a trigger.")
 		}
 	}
 }
@@ -103,7 +107,7 @@ func (d *draft) noteMetric(f *field, metric autoscalingv2.MetricSpec) {
 		source := metric.ContainerResource
 		d.noteUtilization(f, source.Name, source.Container, *source.Target.AverageUtilization)
 	case metric.Pods != nil, metric.Object != nil, metric.External != nil:
-		f.note(Differs, "Trimtab reads custom and external metrics from the same adapter as the HPA did, so keep that installed.")
+		f.source.root.note(Differs, "Trimtab reads custom and external metrics from the same adapter as the HPA did, so keep that installed.")
 	}
 }
 

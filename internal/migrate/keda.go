@@ -28,8 +28,10 @@ func (d *draft) convertScaledObject(s *source) {
 	advanced := spec.at("advanced")
 	if modifiers := advanced.at("scalingModifiers"); modifiers.at("formula").text() != "" {
 		signals.ScalingModifiers = read[*v1alpha1.ScalingModifiers](modifiers)
-	} else if len(modifiers.children) > 0 {
-		modifiers.drop(NotConverted, "It has no formula.")
+	} else {
+		for _, f := range modifiers.unread() {
+			f.drop(NotConverted, "It has no effect without a formula.")
+		}
 	}
 	hpa := advanced.at("horizontalPodAutoscalerConfig")
 	d.spec.Behavior = read[*behavior](hpa.at("behavior"))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -60,12 +61,20 @@ func policyNode(policy *v1alpha1.ScalingPolicy) (*yaml.Node, error) {
 	return node, nil
 }
 
+// plainLines matches several lines, as of a query, that a literal block holds exactly.
+var plainLines = regexp.MustCompile(`^[!-~][ -~]*\n([ -~]+\n)*[ -~]*$`)
+
 // unquote drops the quotes that kubectl does not need. Its YAML is the older one, in which Off is false.
 func unquote(node *yaml.Node) {
 	if node.Style == yaml.DoubleQuotedStyle && node.Value != "<<" {
 		node.Tag = "!!str"
-		if plain, err := kubeyaml.Marshal(node.Value); err == nil && string(plain) == node.Value+"\n" {
+		switch plain, _ := kubeyaml.Marshal(node.Value); {
+		case string(plain) == node.Value+"\n":
 			node.Style = 0
+		case plainLines.MatchString(node.Value):
+			node.Style = yaml.LiteralStyle
+		case strings.Contains(node.Value, `"`) && oneLine(node.Value) == node.Value:
+			node.Style = yaml.SingleQuotedStyle
 		}
 	}
 	for _, child := range node.Content {
