@@ -39,10 +39,12 @@ func trimtab(t *testing.T, stdin string, args ...string) outcome {
 
 func convert(t *testing.T, text string) outcome { return trimtab(t, text, "migrate", "-f", "-") }
 
+func (o outcome) documents() []string { return strings.Split("\n"+o.stdout, "\n---\n")[1:] }
+
 // policies reads the output as kubectl would.
 func (o outcome) policies(t *testing.T) (all []v1alpha1.ScalingPolicy) {
 	t.Helper()
-	for _, document := range strings.Split("\n"+o.stdout, "\n---\n")[1:] {
+	for _, document := range o.documents() {
 		var policy v1alpha1.ScalingPolicy
 		must(t, kubeyaml.UnmarshalStrict([]byte(document), &policy))
 		all = append(all, policy)

@@ -114,6 +114,7 @@ func writeNotes(out *bytes.Buffer, policy *Policy) {
 func merged(all []Note, level Level) (notes []Note) {
 	// first maps a note, less its field, to its place in notes.
 	first, seen := map[Note]int{}, map[Note]bool{}
+	var fields [][]string
 	for _, note := range all {
 		if note.Level != level || seen[note] {
 			continue
@@ -122,10 +123,13 @@ func merged(all []Note, level Level) (notes []Note) {
 		said := note
 		said.Field = ""
 		if i, ok := first[said]; ok && note.Field != "" {
-			notes[i].Field += ", " + note.Field
+			fields[i] = append(fields[i], note.Field)
 		} else {
-			first[said], notes = len(notes), append(notes, note)
+			first[said], notes, fields = len(notes), append(notes, note), append(fields, []string{note.Field})
 		}
+	}
+	for i := range notes {
+		notes[i].Field = strings.Join(fields[i], ", ")
 	}
 	return notes
 }

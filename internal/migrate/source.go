@@ -76,7 +76,8 @@ func locate(o manifest.Object, line int) string {
 func (f *field) refuse(format string, args ...any) {
 	s := f.source
 	problem := fmt.Errorf("%s: %s: %s", locate(s.Object, f.line), f.path, fmt.Sprintf(format, args...))
-	if !slices.ContainsFunc(s.problems, func(known error) bool { return known.Error() == problem.Error() }) {
+	const mostShown = 10
+	if len(s.problems) < mostShown && !slices.ContainsFunc(s.problems, func(known error) bool { return known.Error() == problem.Error() }) {
 		s.problems = append(s.problems, problem)
 	}
 }

@@ -26,6 +26,8 @@ type rollBack struct {
 	record *record
 	// sized says that a VPA which has a recommendation will size new pods.
 	sized bool
+	// partial says that something cannot be brought back, so that its copy must stay.
+	partial bool
 }
 
 // RollBack plans how to bring back what TakeOver retired. It only reads. The controller stops writing
@@ -64,7 +66,11 @@ func RollBack(ctx context.Context, c client.Client, key client.ObjectKey, option
 	r.addTemplate()
 	r.addStop(key)
 	r.steps = append(r.steps, restores...)
-	r.add(step{text: fmt.Sprintf("Delete the copies in Secret %s.", r.record.secret.Name), change: r.record.remove})
+	if r.partial {
+		r.outcome = fmt.Sprintf("Not everything is back, and Secret %s still has the copies. Install what is missing, and run this again.", r.record.secret.Name)
+	} else {
+		r.add(step{text: fmt.Sprintf("Delete the copies in Secret %s.", r.record.secret.Name), change: r.record.remove})
+	}
 	return r.Plan, nil
 }
 
@@ -95,7 +101,8 @@ func (r *rollBack) restoreSteps(ctx context.Context) (steps []step, _ error) {
 		live, err := current(ctx, r.client, kept)
 		switch {
 		case meta.IsNoMatchError(err):
-			r.object("The cluster no longer has the kind %s. Install it again; with --force, %s is skipped and its copy lost.", kept.GetKind(), title(kept))
+			r.partial = true
+			r.object("The cluster no longer has the kind %s. Install it again, or %s cannot come back.", kept.GetKind(), title(kept))
 		case err != nil:
 			return nil, fmt.Errorf("read %s: %w", title(kept), err)
 		case live == nil:
