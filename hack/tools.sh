@@ -10,6 +10,7 @@ bin=$cache/bin
 kubernetes=1.34.3
 helm=4.2.0
 prometheus=2.53.5
+gitea=1.25.5
 golangci_lint=2.12.2
 controller_gen=0.21.0
 setup_envtest=0.24.1
@@ -28,6 +29,7 @@ describe() {
   kubectl) oldest=1.33 package=kubernetes-client=$kubernetes ask="version --client" ;;
   helm) oldest=4.0 package=kubernetes-helm=$helm ask="version --short" ;;
   prometheus | promtool) oldest=2.42 package= ;; # conda-forge's is old, and has no promtool.
+  gitea) oldest=1.22 package=gitea=$gitea ;;
   golangci-lint) oldest=$golangci_lint newest=$golangci_lint package=golangci-lint=$golangci_lint ;;
   controller-gen) oldest=$controller_gen newest=$controller_gen package= ;;
   *) die "no recipe for '$1'; add one to $0" ;;
@@ -137,6 +139,11 @@ from_makers() {
     download "$url/prometheus-$prometheus.$os-$arch.tar.gz" "$url/sha256sums.txt"
     tar -xzf prometheus-*.tar.gz
     mv prometheus-*/prometheus prometheus-*/promtool "$cache/fetched/"
+    ;;
+  gitea)
+    url=https://dl.gitea.com/gitea/$gitea/gitea-$gitea-${os/darwin/darwin-10.12}-$arch
+    download "$url" "$url.sha256"
+    install -m 755 "${url##*/}" "$cache/fetched/gitea"
     ;;
   golangci-lint) go_install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint" ;;
   controller-gen) go_install "sigs.k8s.io/controller-tools/cmd/controller-gen@v$controller_gen" ;;

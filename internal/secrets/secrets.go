@@ -14,7 +14,7 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=get
 
-// Label, with the value "true", opens a Secret or a ConfigMap to the policies of its namespace.
+// Label opens a Secret or a ConfigMap to the policies of its namespace, when its value is "true".
 const Label = "trimtab.dev/credentials"
 
 const readTimeout = 10 * time.Second

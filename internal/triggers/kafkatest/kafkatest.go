@@ -35,6 +35,7 @@ func (tolerant) Errorf(string, ...any) {}
 
 // Start starts a Broker.
 func Start(t testing.TB, partitions ...Partition) *Broker {
+	t.Helper()
 	b := &Broker{t: t, mock: sarama.NewMockBroker(tolerant{t}, 1)}
 	b.Kill = sync.OnceFunc(b.mock.Close)
 	t.Cleanup(b.Kill)
