@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/doctor"
@@ -92,7 +91,3 @@ func (p *pass) showFinding(code doctor.Code, found *doctor.Finding, measured boo
 	}
 	p.set(condition, metav1.ConditionFalse, shown)
 }
-
-type clinic struct{}
-
-func (r *reconciler) setUpDoctor(manager.Manager) error { return nil }

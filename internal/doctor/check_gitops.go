@@ -79,7 +79,7 @@ func countInGit(w *subject, p writers.Provenance, e *engine) (evidence string, c
 		}
 		return "", false
 	case stored(&w.Object):
-		return " Whether Git sets spec.replicas cannot be seen; kubectl get --show-managed-fields would show it.", false
+		return " No managedFields of the engine's, and no last-applied annotation, show whether Git sets spec.replicas.", false
 	}
 	return fmt.Sprintf(" The manifest sets spec.replicas to %d.", w.Replicas), true
 }

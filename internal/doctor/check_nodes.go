@@ -36,7 +36,6 @@ func (a *amounts) add(times float64, other amounts) {
 
 // tenant is some pods of one size, with what each uses. Unknown use counts as the whole request.
 type tenant struct {
-	// of is nil for a pod of no workload.
 	of           *subject
 	count        float64
 	request, use amounts
@@ -63,7 +62,7 @@ func (s *Snapshot) pools() []pool {
 	tenantOf := func(w *subject, pod *corev1.Pod, count float64) tenant {
 		t := tenant{of: w, count: count, request: amountsOf(workload.Amount(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))}
 		use := s.podUse[podKey{pod.Namespace, pod.Name}]
-		if len(use) == 0 && w != nil {
+		if len(use) == 0 {
 			use = w.recommendedUse()
 		}
 		for _, one := range use {
@@ -74,19 +73,15 @@ func (s *Snapshot) pools() []pool {
 		}
 		return t
 	}
-	owners := map[*corev1.Pod]*subject{}
+	byNode := map[string][]tenant{}
 	whole := pool{nodes: s.nodes}
 	for _, w := range s.subjects {
 		for _, pod := range w.live {
-			owners[pod] = w
+			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], tenantOf(w, pod, 1))
 		}
 		if len(s.pods) == 0 && !w.Batch {
 			whole.tenants = append(whole.tenants, tenantOf(w, w.next, float64(w.Replicas)))
 		}
-	}
-	byNode := map[string][]tenant{}
-	for _, pod := range (&workload.Workload{Pods: s.pods}).LivePods() {
-		byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], tenantOf(owners[pod], pod, 1))
 	}
 	pools := []pool{whole}
 	for _, node := range s.nodes {
@@ -166,9 +161,7 @@ func (s *Snapshot) findWaste() map[*subject]*waste {
 		for _, t := range p.tenants {
 			idle := t.count * hoursPerMonth * (max(t.request[0]-t.use[0], 0)*rate.CPUHour + max(t.request[1]-t.use[1], 0)/gib*rate.GiBHour)
 			monthly += idle
-			if t.of != nil {
-				bySubject[t.of] = cmp.Or(bySubject[t.of], &waste{}).plus(t, inflated, idle)
-			}
+			bySubject[t.of] = cmp.Or(bySubject[t.of], &waste{}).plus(t, inflated, idle)
 		}
 	}
 	summary := fmt.Sprintf("Full by request and idle by use: %d of %d nodes, with %.0f%% of their CPU requested and %.0f%% used, and %.0f%% and %.0f%% of their memory. "+

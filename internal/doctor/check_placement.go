@@ -27,6 +27,9 @@ func antiAffinity(s *Snapshot, w *subject) []Finding {
 	if len(keys) == 1 && keys[0] == placement.EachNode {
 		rule = "A host port allows one pod on each node"
 	}
+	if pinned {
+		who = fmt.Sprintf("%s allows %d, and would be held here once that is raised", a, a.max)
+	}
 	f := Finding{Cause: "Any further replica stays Pending, however much room the nodes have."}
 	nodesUnknown := len(s.nodes) == 0 && !s.nodesAutoscaled && !s.placesKnown
 	switch refusal := w.repelled(); {
@@ -36,8 +39,8 @@ func antiAffinity(s *Snapshot, w *subject) []Finding {
 	case refusal != "" && nodesUnknown:
 		f.Severity, f.Evidence = Error, fmt.Sprintf("%s, and the scheduler says: %s", rule, sentence(refusal))
 	case pinned && w.places == 0 && nodesUnknown:
-		f.Severity, f.Evidence = Warning, fmt.Sprintf("%s, and no node is known. %s.", rule, who)
-		f.Cause = fmt.Sprintf("A higher maximum helps only if there are more than %d of them, and else the new pods stay Pending.", wanted)
+		f.Severity, f.Evidence = Warning, fmt.Sprintf("%s, no node is known, and %s is held at %d.", rule, a, a.max)
+		f.Cause = fmt.Sprintf("A higher maximum helps only if there are more than %d such places, and else the new pods stay Pending.", wanted)
 	default:
 		return nil
 	}

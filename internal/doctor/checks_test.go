@@ -1,9 +1,19 @@
 package doctor
 
 import (
+	"errors"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"sigs.k8s.io/yaml"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/testenv"
 )
@@ -23,10 +33,30 @@ func (all cases) run(t *testing.T) {
 
 func of(objects ...string) []string { return objects }
 
-func TestEveryLayerThatManifestsShowIsReportedAtOnceAndInOrder(t *testing.T) {
-	report := examine(t, Options{}, edit(repelled, requests, "", "replicas: 2", "replicas: 1"), pinned, sticky, node("a"))
+func TestEveryLayerThatManifestsShowIsReportedAtOnceAndEndsWithItsFix(t *testing.T) {
+	objects := of(edit(repelled, requests, "", "replicas: 2", "replicas: 1"), pinned, sticky, node("a"))
+	report := examine(t, Options{}, objects...)
 	expect(t, report, "MissingCPURequest! NoRoomToScale! AntiAffinityBlocksScaling! SessionAffinitySkew",
 		"maxReplicas: 4", "These need Prometheus", "SerialBottleneck")
+
+	schemas := []runtime.Object{&appsv1.Deployment{}, &autoscalingv2.HorizontalPodAutoscaler{}, &corev1.Service{}}
+	for _, f := range report.Findings {
+		kind := regexp.MustCompile(`# Merge into (\w+)`).FindStringSubmatch(f.Fix)[1]
+		i := slices.Index(of("Deployment", "HorizontalPodAutoscaler", "Service"), kind)
+		object, objectErr := yaml.YAMLToJSON([]byte(objects[i]))
+		patch, patchErr := yaml.YAMLToJSON([]byte(f.Fix))
+		merged, err := strategicpatch.StrategicMergePatch(object, patch, schemas[i])
+		if err := errors.Join(objectErr, patchErr, err); err != nil {
+			t.Fatal(err)
+		}
+		objects[i] = string(merged)
+	}
+	expect(t, examine(t, Options{}, objects...), "")
+}
+
+func TestPodThatOnlySharesLabelsIsItsOwnOwners(t *testing.T) {
+	stuck := status(edit(pod("a"), "nodeName: a, ", "", "kind: ReplicaSet", "kind: Job"), `conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]`)
+	expect(t, examine(t, Options{}, web, stuck), "PodsPending!", "PodsPending  Job default/")
 }
 
 func TestMissingRequests(t *testing.T) {
@@ -178,7 +208,6 @@ func TestPlacement(t *testing.T) {
 		"only preferred":            {of(edit(repelled, "required", "preferred", apart, "{weight: 1, podAffinityTerm: "+apart+"}"), hpa, node("a")), ""},
 		"full nodes":                {of(web, pending("1 Insufficient cpu")), "PodsPending!"},
 		"a node on its way":         {of(web, metadata(pending("1 Insufficient cpu"), `creationTimestamp: "2026-01-05T11:59:00Z"`), edit(node("a"), "labels: {", karpenter)), ""},
-		"a Job with its labels":     {of(web, edit(pending("1 Insufficient cpu"), "kind: ReplicaSet", "kind: Job")), ""},
 		"a quota ahead":             {of(web, hpa, quota), "QuotaReached"},
 		"a quota that refuses":      {of(web, hpa, quota, pod("a")), "QuotaReached!"},
 		"room for one more":         {of(web, hpa, edit(quota, "1600m", "1500m")), ""},
@@ -234,6 +263,7 @@ func TestInflatedRequests(t *testing.T) {
 	cases{
 		"by the nodes' use":   {append(of(`{apiVersion: metrics.k8s.io/v1beta1, kind: NodeMetrics, metadata: {name: a}, usage: {cpu: 300m, memory: 1Gi}}`), full...), "RequestsInflateNodes"},
 		"by a recommendation": {of(large(web), node("a"), status(spec(vpa, `updatePolicy: {updateMode: "Off"}`), "recommendation: {containerRecommendations: [{containerName: app, target: {cpu: 100m, memory: 256Mi}}]}")), "RequestsInflateNodes"},
+		"of pods alone":       {slices.Delete(slices.Clone(idle), 2, 3), "RequestsInflateNodes"},
 		"full and busy":       {append(of(uses("a", "1200m", "256Mi"), uses("b", "1200m", "256Mi")), full...), ""},
 		"needed for memory":   {append(of(uses("a", "100m", "7Gi"), uses("b", "100m", "7Gi")), full...), ""},
 		"use that is unknown": {full, ""},

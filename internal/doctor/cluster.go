@@ -80,7 +80,9 @@ func listings(versions map[string]string) []listing {
 		{of: services, resource: "services", empty: &corev1.ServiceList{}},
 		{of: quotas, resource: "resourcequotas", empty: &corev1.ResourceQuotaList{}},
 		{of: limitRanges, resource: "limitranges", empty: &corev1.LimitRangeList{}},
-		{of: autoscalers, resource: "scalingpolicies." + v1alpha1.GroupVersion.Group, empty: &v1alpha1.ScalingPolicyList{}},
+	}
+	if group := v1alpha1.GroupVersion.Group; versions[group] != "" {
+		all = append(all, listing{of: autoscalers, resource: "scalingpolicies." + group, empty: &v1alpha1.ScalingPolicyList{}})
 	}
 	for _, c := range customLists() {
 		if version := versions[c.kind.Group]; version != "" {

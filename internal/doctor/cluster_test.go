@@ -137,13 +137,14 @@ func TestQuotaAndMemoryFixesAreAccepted(t *testing.T) {
 	limited := func(object string) string {
 		return edit(object, "resources: {", "resources: {limits: {memory: 256Mi}, ")
 	}
+	w.create("someone", named("idle", edit(web, requests, ""), edit(policy, ", replicas: {max: 3}", ""))...)
 	w.create("someone", limited(web), hpa,
 		status(limited(pod("a")), `phase: Running, containerStatuses: [{name: app, restartCount: 5, state: {waiting: {}}, lastState: {terminated: {reason: OOMKilled}}}]`),
 		`{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.cpu: 800m}}, status: {used: {requests.cpu: 500m}}}`)
 	snapshot, err := FromCluster(t.Context(), w.Config, Options{Namespace: w.namespace})
 	w.must(err)
 	report := snapshot.Examine()
-	expect(t, report, "MetricsAPIMissing! QuotaReached! OOMLoop!")
+	expect(t, report, "MetricsAPIMissing! QuotaReached! OOMLoop! MissingCPURequest", "holds for 1 other workload.")
 	report.Findings = report.Findings[1:]
 	w.paste(report)
 

@@ -147,12 +147,17 @@ func (s *Snapshot) Examine(names ...string) *Report {
 	subjects := slices.DeleteFunc(slices.Clone(s.subjects), func(w *subject) bool { return len(names) > 0 && !w.named(names) })
 	s.waste = s.findWaste()
 	for _, c := range checks() {
+		var found []Finding
 		for _, w := range subjects {
-			report.Findings = append(report.Findings, s.run(c, w)...)
+			found = append(found, s.run(c, w)...)
 		}
+		if c.code == MetricsAPIMissing {
+			found = onePerFix(found)
+		}
+		report.Findings = append(report.Findings, found...)
 	}
 	report.Findings = append(report.Findings, s.notPermitted()...)
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) })
+	slices.SortStableFunc(report.Findings, bySeverity)
 
 	for _, missing := range slices.Sorted(maps.Keys(s.gaps)) {
 		var codes []Code
@@ -167,6 +172,26 @@ func (s *Snapshot) Examine(names ...string) *Report {
 	}
 	report.Workloads = len(subjects)
 	return report
+}
+
+func bySeverity(a, b Finding) int { return cmp.Compare(a.Severity.rank(), b.Severity.rank()) }
+
+// onePerFix lets the worst of the findings that have one cause stand for them all.
+func onePerFix(found []Finding) (kept []Finding) {
+	slices.SortStableFunc(found, bySeverity)
+	alike := map[string]int{}
+	for _, f := range found {
+		if alike[f.Fix]++; alike[f.Fix] == 1 {
+			kept = append(kept, f)
+		}
+	}
+	for i := range kept {
+		if f := &kept[i]; alike[f.Fix] > 1 {
+			f.Evidence += fmt.Sprintf(" The same holds for %s.", plural(alike[f.Fix]-1, "other workload"))
+			f.Message = f.Evidence + " " + f.Cause
+		}
+	}
+	return kept
 }
 
 func (s *Snapshot) run(c check, w *subject) []Finding {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -119,22 +121,32 @@ func decodeManifest(o manifest.Object) (client.Object, error) {
 	if kind.Group == "extensions" {
 		kind.Group = appsv1.GroupName
 	}
-	typed := map[string]client.Object{
+	builtin := map[string]client.Object{
 		"Deployment.apps": &appsv1.Deployment{}, "StatefulSet.apps": &appsv1.StatefulSet{}, "DaemonSet.apps": &appsv1.DaemonSet{},
 		"CronJob.batch": &batchv1.CronJob{}, "Pod": &corev1.Pod{}, "Node": &corev1.Node{}, "Service": &corev1.Service{},
 		"ResourceQuota": &corev1.ResourceQuota{}, "LimitRange": &corev1.LimitRange{},
 		"ScalingPolicy." + v1alpha1.GroupVersion.Group: &v1alpha1.ScalingPolicy{},
-	}[kind.String()]
+	}
+	typed := builtin[kind.String()]
 	if kind.String() == "ConfigMap" && (o.Name == argoConfigMap || o.Name == nodeAutoscalerConfigMap) {
 		typed = &corev1.ConfigMap{}
 	}
 	if typed != nil {
 		return typed, o.Into(typed)
 	}
-	if kind != crdKind && !slices.ContainsFunc(customLists(), func(l customList) bool { return l.kind == kind }) {
-		return nil, nil
+	known := append(slices.Collect(maps.Keys(builtin)), crdKind.String())
+	for _, l := range customLists() {
+		known = append(known, l.kind.String())
 	}
-	return o.Unstructured()
+	for _, name := range known {
+		switch meant := schema.ParseGroupKind(name); {
+		case meant == kind:
+			return o.Unstructured()
+		case meant.Group == kind.Group && strings.EqualFold(meant.Kind, strings.Trim(kind.Kind, ". ")):
+			return nil, fmt.Errorf("%s:%d: there is no kind %q; write %s", o.File, o.LineOf("kind"), o.Kind, meant.Kind)
+		}
+	}
+	return nil, nil
 }
 
 // isBuiltin says that a workload of this kind would have been read, if there were one.

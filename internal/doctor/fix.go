@@ -153,7 +153,16 @@ func (f *fix) resize(w *subject, container string, set corev1.ResourceRequiremen
 	path, holder := w.Fields.Resources[container], w.TemplateHolder()
 	switch {
 	case path == nil:
-		return f.say("Container %s is not in the template. Change its resources in whatever adds it to the pods.", container)
+		var amounts []string
+		for _, name := range workload.Sized {
+			if request, ok := set.Requests[name]; ok {
+				amounts = append(amounts, fmt.Sprintf("a %s request of %s", name, &request))
+			}
+			if limit, ok := set.Limits[name]; ok {
+				amounts = append(amounts, fmt.Sprintf("a %s limit of %s", name, &limit))
+			}
+		}
+		return f.say("In whatever makes or injects container %s of %s, give it %s.", container, &w.Object, inWords(amounts))
 	case w.Fields.Mergeable || !stored(holder):
 		return f.patch(holder, "strategic", nest(path[:len(path)-2], []tree{{"name": container, "resources": set}}))
 	}

@@ -25,15 +25,19 @@ func (in *inventory) link() {
 		}
 	}
 	in.linkScalers()
-	in.subjects = slices.SortedFunc(maps.Values(in.byKey), func(a, b *subject) int { return compareObjects(&a.Object, &b.Object) })
 	slices.SortFunc(in.engines, func(a, b *engine) int { return compareObjects(&a.Object, &b.Object) })
 	in.linkPods()
+	in.subjects = in.sorted()
 	for _, w := range in.subjects {
 		w.live, w.quotas = w.LivePods(), in.quotas[w.Namespace]
 		w.next = placement.NextPod(w.Workload, in.limitRanges[w.Namespace])
 		w.sticky = selecting(in.services[w.Namespace], w.next)
 		w.places = in.placesFor(w)
 	}
+}
+
+func (in *inventory) sorted() []*subject {
+	return slices.SortedFunc(maps.Values(in.byKey), func(a, b *subject) int { return compareObjects(&a.Object, &b.Object) })
 }
 
 func compareObjects(a, b *workload.Object) int {
@@ -89,7 +93,7 @@ func (in *inventory) linkScalers() {
 // linkPods needs no list of ReplicaSets or Jobs, since each is named for its owner plus one suffix.
 func (in *inventory) linkPods() {
 	byNamespace := map[string][]*subject{}
-	for _, w := range in.subjects {
+	for _, w := range in.sorted() {
 		byNamespace[w.Namespace] = append(byNamespace[w.Namespace], w)
 	}
 	slices.SortFunc(in.pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
@@ -98,12 +102,31 @@ func (in *inventory) linkPods() {
 		if owners := pod.OwnerReferences; len(owners) > 0 {
 			candidates = in.possibleOwners(pod.Namespace, cmp.Or(metav1.GetControllerOfNoCopy(pod), &owners[0]))
 		}
-		for _, w := range candidates {
-			if w != nil && (w.Selector == nil && len(pod.OwnerReferences) > 0 || w.Selector != nil && w.Selector.Matches(labels.Set(pod.Labels))) {
-				w.Pods = append(w.Pods, pod)
-				break
-			}
+		i := slices.IndexFunc(candidates, func(w *subject) bool {
+			return w != nil && (w.Selector == nil && len(pod.OwnerReferences) > 0 || w.Selector != nil && w.Selector.Matches(labels.Set(pod.Labels)))
+		})
+		if i >= 0 {
+			candidates[i].Pods = append(candidates[i].Pods, pod)
+		} else {
+			in.addStray(pod)
 		}
+	}
+}
+
+// addStray lets a pod's owner of any other kind, or else the pod itself, stand for its workload.
+func (in *inventory) addStray(pod *corev1.Pod) {
+	stray := &workload.Workload{Pods: []*corev1.Pod{pod}}
+	if len(stray.LivePods()) == 0 {
+		return
+	}
+	stray.GVK, stray.Namespace, stray.Name = corev1.SchemeGroupVersion.WithKind("Pod"), pod.Namespace, pod.Name
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind != "Node" {
+		stray.GVK, stray.Name = schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind), owner.Name
+	}
+	if w := in.byKey[keyOf(&stray.Object)]; w != nil {
+		w.Pods = append(w.Pods, pod)
+	} else {
+		in.byKey[keyOf(&stray.Object)] = &subject{Workload: stray}
 	}
 }
 

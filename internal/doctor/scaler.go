@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -121,7 +123,15 @@ func readScaler(obj *unstructured.Unstructured) (*scaler, error) {
 }
 
 func decode[T any](obj *unstructured.Unstructured, into *T) error {
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, into)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, into)
+	if err == nil {
+		return nil
+	}
+	// The slower decoder names the field.
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal([]byte(toJSON(obj.Object)), into)); ok {
+		return fmt.Errorf("%s: found %s where %s belongs", wrong.Field, wrong.Value, wrong.Type)
+	}
+	return err
 }
 
 type scalerStatus struct {
