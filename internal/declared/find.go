@@ -198,6 +198,9 @@ func (s *search) in(from source) (matches []match, err error) {
 		}})
 	}
 	for i, object := range objects.Content {
+		if namespace := yamledit.TextAt(object, "metadata", "namespace"); kindOf(object) == s.target.Kind.Kind && strings.Contains(s.target.Name, nameOf(object)) {
+			s.hint = cmp.Or(s.hint, fmt.Sprintf(" (%s has %.80q, of %.80q)", from, path.Join(namespace, nameOf(object)), yamledit.TextAt(object, "apiVersion")))
+		}
 		matches = append(matches, s.releasesIn(from, yamledit.Index(i), object)...)
 	}
 	return matches, nil

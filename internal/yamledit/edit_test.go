@@ -183,6 +183,11 @@ func FuzzApply(f *testing.F) {
 		if len(wanted) != 1 {
 			return
 		}
+		// To overwrite an item's name is to lose the way to it.
+		last := wanted[0].Path[len(wanted[0].Path)-1]
+		if _, isItem := last.(yamledit.Named); isItem || last == yamledit.Key("name") {
+			return
+		}
 		wanted[0].Value = yamledit.Text("123m")
 		edited, err := yamledit.Apply(file, wanted...)
 		if err != nil {
