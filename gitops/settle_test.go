@@ -1,0 +1,45 @@
+package gitops
+
+import (
+	"testing"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+)
+
+func TestBriefSpikeNeitherMovesTheRecommendationNorTheStatus(t *testing.T) {
+	onOneHost(t, func(s *scene) {
+		s.decide(0.3, 256)
+		s.expect(v1alpha1.ReasonSettling)
+		before := s.report.Status
+		for _, cores := range []float64{0.31, 2, 0.9, 0.29} {
+			s.decide(cores, 256)
+			s.in.Observation.Price.CPUHour *= 1.005
+			s.skip(5 * time.Minute)
+			s.must(same("the status stands", s.report.Status.Recommended.Size == before.Recommended.Size && s.report.Status.Live.CostPerHour == before.Live.CostPerHour, true))
+		}
+		s.restart()
+		s.skip(160 * time.Minute)
+		s.expectRequest(1, open, "300m/-")
+	})
+}
+
+func TestUnknownSignalProposesNoCutAndWithdrawsNothing(t *testing.T) {
+	onOneHost(t, func(s *scene) {
+		blind := func() {
+			s.decide(0.5, 256)
+			s.in.Decision.Lasting.Informed = false
+			s.skip(0)
+			s.skip(2 * day)
+		}
+		s.decide(0.3, 256)
+		s.sync()
+		blind()
+		s.expect(v1alpha1.ReasonSettling, "a signal is unknown")
+		s.must(same("requests", len(s.repo.Requests()), 0))
+		s.propose()
+		blind()
+		s.quiet()
+		s.expectRequest(1, open, "300m/-")
+	})
+}
