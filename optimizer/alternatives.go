@@ -33,8 +33,11 @@ func Alternatives(policy *v1alpha1.ScalingPolicySpec, state *State, obs *Observa
 	}
 
 	how := sizing{restarts: p.main().rules.CPU == ChangeRestarts, lower: p.latitude.mayLower(), leap: p.Report.Ignored}
+	pods := p.candidates(p.keptPod(), how, p.largestCores(!p.policy.managesReplicas))
+	// Each shape is weighed as it would be once all its pods were ready.
+	p.ready = max(p.ready, p.latitude.mostReplicas)
 	var found []Alternative
-	for _, candidate := range p.candidates(p.keptPod(), how, p.largestCores(!p.policy.managesReplicas)) {
+	for _, candidate := range pods {
 		if result := p.choose([]pod{candidate}, true); !result.short {
 			found = append(found, Alternative{p.published(result.target), result.risk})
 		}

@@ -43,7 +43,7 @@ func (s site) asker(user string) live.Asker {
 
 func TestLiveFiguresGoOnlyToThoseWhoMayGetThePolicy(t *testing.T) {
 	s := newSite(t)
-	s.sample(0)
+	s.sample()
 	s.startController()
 	await(s, accountsForBoth, s.Kubeconfig, "report", "-A")
 	web, vault := s.policy("shop", "web"), s.policy("bank", "vault")
@@ -90,12 +90,12 @@ func TestLiveFiguresGoOnlyToThoseWhoMayGetThePolicy(t *testing.T) {
 
 func TestTwoControllersExplainRecordAndThenLeaveTheirCheckpoints(t *testing.T) {
 	s := newSite(t)
-	s.sample(20 * time.Second)
+	sampled := s.sample()
 	stops := []func(){s.startController(), s.startController()}
 	e := await(s, func(e *explain.Explanation) error {
 		return expect("live, with usage", e.Live && e.Signals[0].Known && len(e.Conditions) > 0, true)
 	}, s.Kubeconfig, "explain", "web", "-n", "shop")
-	if cpu := e.Signals[0]; *cpu.Value != 0.2 || *cpu.AgeSeconds < 20 {
+	if cpu := e.Signals[0]; *cpu.Value != 0.2 || math.Abs(*cpu.AgeSeconds-e.Time.Sub(sampled).Seconds()) > 0.01 {
 		t.Errorf("CPU is %v cores and %v s old, want 0.2 and the sample's age", *cpu.Value, *cpu.AgeSeconds)
 	}
 	text := s.trimtab(s.Kubeconfig, "explain", "web", "-n", "shop").stdout

@@ -58,9 +58,12 @@ func (s site) must(err error) {
 
 func (s site) kubectl(args ...string) string {
 	s.Helper()
-	out, err := s.Command(s, "kubectl", args...).CombinedOutput()
+	var stderr bytes.Buffer
+	cmd := s.Command(s, "kubectl", args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
 	if err != nil {
-		s.Fatalf("kubectl %q: %v\n%s", args, err, out)
+		s.Fatalf("kubectl %q: %v\n%s", args, err, &stderr)
 	}
 	return string(out)
 }
@@ -79,18 +82,20 @@ func (s site) runPods(namespace string, count int) {
 	}
 }
 
-// sample gives the shop's pods a sample of this age.
-func (s site) sample(age time.Duration) {
+// sample gives the shop's pods a sample, and returns its time.
+func (s site) sample() time.Time {
+	now := time.Now().Truncate(time.Second)
 	var pods corev1.PodList
 	s.must(s.Client.List(s.Context(), &pods, client.InNamespace("shop")))
 	var manifest strings.Builder
 	for _, pod := range pods.Items {
 		fmt.Fprintf(&manifest, "---\n{apiVersion: metrics.k8s.io/v1beta1, kind: PodMetrics, metadata: {name: %s, namespace: shop}, timestamp: %q,\n"+
-			" containers: [{name: app, usage: {cpu: 100m, memory: 256Mi}}]}\n", pod.Name, time.Now().Add(-age).Format(time.RFC3339))
+			" containers: [{name: app, usage: {cpu: 100m, memory: 256Mi}}]}\n", pod.Name, now.Format(time.RFC3339))
 	}
 	file := filepath.Join(s.TempDir(), "samples.yaml")
 	s.must(os.WriteFile(file, []byte(manifest.String()), 0o600))
 	s.kubectl("apply", "-f", file)
+	return now
 }
 
 // startController runs one with the rights in config/rbac, until stop is called or the test ends.

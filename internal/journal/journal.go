@@ -101,6 +101,8 @@ func (j *Journal) Note(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observat
 			return
 		}
 	}
+	// That all was well between two changes goes without saying.
+	j.Recent = slices.DeleteFunc(j.Recent, func(e Entry) bool { return e.Outcome == Held && e.Reason == v1alpha1.ReasonSteady })
 	message := []rune(decision.Message)
 	j.Recent = append(slices.Delete(j.Recent, 0, max(0, len(j.Recent)-mostEntries+1)), Entry{
 		From: obs.Time, To: obs.Time, Count: 1, Reason: decision.Reason, Message: string(message[:min(len(message), longestMessage)]),

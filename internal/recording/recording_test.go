@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -229,19 +228,4 @@ func BenchmarkRecord(b *testing.B) {
 		}, s.spec, s.state, obs)
 	}
 	b.ReportMetric(float64(s.ring.head)/1024/s.now.Sub(start).Hours(), "file-KiB/hour")
-
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	before := heap()
-	copies := make([]Tape, 100)
-	for i := range copies {
-		copies[i] = Tape{segments: make([]placed, mostSegments), context: slices.Clone(s.context)}
-	}
-	b.ReportMetric((heap()-before)/1024/float64(len(copies)), "heap-KiB/policy")
-	runtime.KeepAlive(copies)
 }

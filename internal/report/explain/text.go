@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -246,15 +247,18 @@ func (e *Explanation) writeRecent(page *terminal.Page) {
 	page.Table(indent, []string{"FROM (UTC)", "AGE", "TIMES", "REASON", "OUTCOME", "SHAPE"}, rows)
 }
 
-// routine are the reasons that call for nothing, or that the decision's own lines cover.
-var routine = []v1alpha1.Reason{v1alpha1.ReasonApplying, v1alpha1.ReasonSignalsRead, v1alpha1.ReasonSLOMet}
+// routine are the conditions that call for nothing while they are true.
+var routine = []v1alpha1.ConditionType{
+	v1alpha1.ConditionReady, v1alpha1.ConditionSignalsHealthy, v1alpha1.ConditionSLOMet,
+	v1alpha1.ConditionPriced, v1alpha1.ConditionGitHealthy, v1alpha1.ConditionGitCurrent,
+}
 
 func (e *Explanation) writeConditions(page *terminal.Page) {
 	var rest []Cause
 	for _, c := range e.Conditions {
 		cause := causeOf(&c)
 		shown := slices.ContainsFunc(slices.Concat(e.Holding, e.BoundBy), func(other Cause) bool { return other.Reason == cause.Reason })
-		if !shown && !slices.Contains(routine, cause.Reason) {
+		if !shown && (c.Status != metav1.ConditionTrue || !slices.Contains(routine, v1alpha1.ConditionType(c.Type))) {
 			rest = append(rest, Cause{Field: fmt.Sprintf("%s=%s (%s)", c.Type, c.Status, c.Reason), Message: c.Message})
 		}
 	}

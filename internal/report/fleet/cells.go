@@ -79,7 +79,7 @@ func (r *Report) rows() (rows []cells) {
 
 // legend explains the columns that the report has.
 func (r *Report) legend() []string {
-	saved := "Saved is against the size that ran when Trimtab took charge, at the same prices."
+	saved := "Saved is against a baseline: the size that ran when Trimtab took charge, at the same prices."
 	if slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Baseline == ledger.BaselineGit }) {
 		saved += " With * it is against the size that Git declares."
 	}

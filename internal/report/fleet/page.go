@@ -90,9 +90,9 @@ func (r *Report) headline() (headline, detail string) {
 	}
 	headline = fmt.Sprintf("%s a month for %s", money(symbol, total.CostPerMonth), report.Count(len(r.Workloads), "workload"))
 	if saved := roundMoney(*cmp.Or(total.SavedPerMonth, new(0.0))); saved > 0 {
-		headline += fmt.Sprintf(", %s less than without Trimtab's changes", money(symbol, &saved))
+		headline += fmt.Sprintf(", %s less than at the baseline size", money(symbol, &saved))
 	} else if saved < 0 {
-		headline += fmt.Sprintf(", %s more than without Trimtab's changes", money(symbol, new(-saved)))
+		headline += fmt.Sprintf(", %s more than at the baseline size", money(symbol, new(-saved)))
 	}
 	var sentences []string
 	if s := total.SLO; s != nil {
@@ -106,10 +106,14 @@ func (r *Report) headline() (headline, detail string) {
 
 func (r *Report) tiles() []tile {
 	c := r.cellsOf(&r.Total)
+	budgets := "Over seven days"
+	if c.Overspent {
+		budgets = report.Count(r.Total.SLO.Overspent, "budget") + " overspent"
+	}
 	return []tile{
 		{Name: "Cost a month", Value: c.Cost, Note: "Spent so far: " + c.Spent},
 		{Name: "Saved a month", Value: c.Saving, Note: "Saved so far: " + c.Saved},
-		{Name: "Minutes on target", Value: c.Compliance, Note: "Over seven days", Bad: c.Overspent},
+		{Name: "Minutes on target", Value: c.Compliance, Note: budgets, Bad: c.Overspent},
 		{Name: "Requested CPU in use", Value: c.CPUUsed, Note: "Memory: " + c.MemoryUsed},
 	}
 }
@@ -159,7 +163,7 @@ func (r *Report) charts(points []Point, step time.Duration) []*chart.Chart {
 	}
 	charts := []*chart.Chart{
 		{Title: "Cost", Unit: strings.TrimSpace(r.symbol() + " an hour"), Series: []chart.Series{
-			series("Without Trimtab's changes", chart.Peer, func(p *Point) float64 { return p.CostPerHour + p.SavedPerHour }),
+			series("At the baseline size", chart.Peer, func(p *Point) float64 { return p.CostPerHour + p.SavedPerHour }),
 			series("Actual", chart.Subject, func(p *Point) float64 { return p.CostPerHour }),
 		}},
 		{Title: "SLO misses", Unit: "% of minutes", Series: []chart.Series{

@@ -1,0 +1,145 @@
+package explain
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/journal"
+	"github.com/trimtab-autoscaler/trimtab/internal/ledger"
+	"github.com/trimtab-autoscaler/trimtab/internal/live"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
+
+var monday = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+
+func textOf(t *testing.T, e *Explanation, parts ...string) string {
+	t.Helper()
+	var out strings.Builder
+	if err := e.WriteText(&out); err != nil {
+		t.Fatal(err)
+	}
+	for _, part := range parts {
+		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), part) {
+			t.Errorf("want %q in:\n%s", part, &out)
+		}
+	}
+	return out.String()
+}
+
+func policyOf(t *testing.T, spec string) *v1alpha1.ScalingPolicy {
+	policy := &v1alpha1.ScalingPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
+	if err := yaml.UnmarshalStrict([]byte("{targetRef: {name: web}, "+spec+"}"), &policy.Spec); err != nil {
+		t.Fatal(err)
+	}
+	return policy
+}
+
+func TestARunningServiceHasNextBestShapesThatCarryItsLoad(t *testing.T) {
+	load := sim.Load{Start: monday, Step: time.Minute}
+	for minute := range 4 * 60 {
+		load.Rates = append(load.Rates, 500+150*math.Sin(float64(minute)/30))
+	}
+	c, policy := sim.Threaded().Case("web", load), policyOf(t, "mode: Apply")
+	spec := c.Policy()
+	spec.TargetRef, spec.Mode = policy.Spec.TargetRef, policy.Spec.Mode
+	policy.Spec = *spec
+	var figures live.Figures
+	var state optimizer.State
+	var needed float64
+	watch := func(obs *optimizer.Observation, decision *optimizer.Decision) {
+		optimizer.Decide(spec, &state, obs)
+		figures.Journal.Note(spec, obs, decision, true)
+		if obs.Time.Sub(monday) < load.Duration()-time.Minute {
+			return
+		}
+		before := state.Save()
+		figures.Alternatives = optimizer.Alternatives(spec, &state, obs)
+		if state.Save() != before {
+			t.Error("weighing the alternatives changed the state")
+		}
+		used, _, _ := ledger.Usage(obs.Pods)
+		figures.Decision, figures.Price, needed = *decision, ledger.PriceOf(obs), used.CPU
+		figures.Current = optimizer.Shape{Replicas: obs.Replicas, Containers: slices.Clone(obs.Containers), CostPerHour: ledger.CostOf(obs)}
+	}
+	world, err := sim.NewWorld(c)
+	if err == nil {
+		_, err = world.Run(t.Context(), sim.Contender{Autoscaler: &sim.Trimtab{Policy: spec, Watch: watch}}, sim.RunOptions{})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	e := FromController(policy, &figures, figures.Decision.Time.Add(4*time.Second))
+	t.Log("\n" + textOf(t, e, "Decision, 4s ago", "SLO ", "requestRate", "target 200 ms", "next best", "applied"))
+	nextBest := slices.DeleteFunc(slices.Clone(e.Shapes), func(s Shape) bool { return s.Role != RoleNextBest })
+	if len(nextBest) != mostNextBest {
+		t.Fatalf("got %d next-best shapes", len(nextBest))
+	}
+	for _, s := range nextBest {
+		o := outlineOf(&s.Shape)
+		cost := float64(o.Replicas) * ledger.Cost(figures.Price, o.Pod)
+		if float64(o.Replicas)*o.Pod.CPU < needed || math.Abs(cost-s.CostPerHour) > 1e-9 || o.Near(outlineOf(&figures.Decision.Goal)) {
+			t.Errorf("%+v is the goal, has less than the %v cores in use, or does not cost %v", s, needed, cost)
+		}
+	}
+}
+
+func TestAnUnknownSignalShowsItsLastValueAndItsAge(t *testing.T) {
+	policy := policyOf(t, `mode: Apply, replicas: {max: 4}, containers: [{name: "*", cpu: {max: 500m}}], slo: {latency: {target: 250ms}},
+  signals: {prometheus: {latency: q, requestRate: q},
+   metrics: [{type: Pods, pods: {metric: {name: sessions}, target: {type: AverageValue, averageValue: "30"}}}]}`)
+	policy.Status.Conditions = []metav1.Condition{
+		{Type: "SignalsHealthy", Status: "False", Reason: "SourceTimeout", Message: "latency: no answer\x1b[2J"},
+		{Type: "ReleaseSafe", Status: "False", Reason: "ReleaseWouldReset", Message: "The next release resets it."},
+	}
+	size := []optimizer.Container{{Name: "app", Request: optimizer.Resources{CPU: 0.5, Memory: 1 << 28}}}
+	shape := optimizer.Shape{Replicas: 4, Containers: size}
+	figures := live.Figures{Current: shape, Decision: optimizer.Decision{Replicas: 4, Containers: size, Goal: shape, Reason: v1alpha1.ReasonSignalUnknown, Message: "Latency is unknown."}}
+	for minute, latency := range []*float64{new(0.3), nil, nil} {
+		now := monday.Add(time.Duration(minute) * time.Minute)
+		figures.Decision.Time = now
+		figures.Journal.Note(&policy.Spec, &optimizer.Observation{
+			Time: now, Replicas: 4, Containers: size, LatencySeconds: latency, Pods: make([]optimizer.Pod, 4),
+			Metrics: []optimizer.Metric{{Name: "metrics[0]", Pods: map[string]float64{"a": 10, "b": 20}, Sampled: now.Add(-40 * time.Second)}},
+		}, &figures.Decision, true)
+	}
+
+	e := FromController(policy, &figures, figures.Decision.Time)
+	text := textOf(t, e, "Hold at 4 × 500m/256Mi (SignalUnknown)",
+		"Why it holds - SignalUnknown: Latency is unknown. - SourceTimeout: latency: no answer",
+		"spec.replicas.max: The count is at its maximum of 4.", "spec.containers[*].cpu.max: Container app is at its maximum of 500m.",
+		"latency unknown 2m last known as 300 ms; target 250 ms", "requestRate unknown - not read",
+		"metrics[0] sessions 30 40s sum of 2 of 4 pods; target 30 a replica",
+		"2m 3 SignalUnknown held", "ReleaseSafe=False (ReleaseWouldReset)")
+	if strings.Contains(text, "\x1b") {
+		t.Error("a message steers the terminal")
+	}
+}
+
+func TestOnlyTheLatestDecisionsAreKept(t *testing.T) {
+	var j journal.Journal
+	for replicas := range int32(100) {
+		j.Note(&v1alpha1.ScalingPolicySpec{}, &optimizer.Observation{Replicas: replicas}, &optimizer.Decision{Replicas: replicas + 1}, true)
+	}
+	if len(j.Recent) != 12 || j.Recent[11].After.Replicas != 100 {
+		t.Errorf("got %d entries, ending in %+v", len(j.Recent), j.Recent[len(j.Recent)-1])
+	}
+}
+
+func TestAPolicyWithNoStatusSaysSoAndHasNoNullLists(t *testing.T) {
+	e := FromCluster(policyOf(t, ""), Stored{}, errors.New("the controller is away"), monday)
+	textOf(t, e, "mode Recommend", "Not live: the controller is away.", "No decision has been made yet")
+	if text, err := json.Marshal(e); err != nil || strings.Contains(string(text), "null") {
+		t.Errorf("%v: %s", err, text)
+	}
+}
