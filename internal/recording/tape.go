@@ -17,8 +17,8 @@ const (
 	segmentLength = 30 * time.Minute
 	// largestSegment, in compressed bytes, lets a segment fit in one API object.
 	largestSegment = 400 << 10
-	// mostSegments is two days, and bounds a Tape's memory.
-	mostSegments = 96
+	// mostSegments is a day, and bounds a Tape's memory.
+	mostSegments = 48
 )
 
 // Tape is one policy's part of a Ring. It is not safe for concurrent use.
@@ -117,7 +117,8 @@ func (t *Tape) turnIfDue(spec *v1alpha1.ScalingPolicySpec, state *optimizer.Stat
 	}
 	next.first, t.context = next.last.offset, nil
 	t.segments = slices.DeleteFunc(t.segments, func(s placed) bool { return !t.usable(s) || s.Number <= next.Number-mostSegments })
-	t.segments = append(t.segments, next)
+	// Unlike append, this leaves no spare room, which thousands of Tapes would feel.
+	t.segments = slices.Concat(t.segments, []placed{next})
 	t.spec, t.state, t.numbered = spec, state, next.Number
 	return nil
 }
