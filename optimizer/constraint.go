@@ -132,7 +132,11 @@ func (p *pass) findFloor() {
 	}
 	// With a behavior, the joint choice as a whole is paced.
 	if a.floor = p.policy.within(a.highest.Replicas); p.policy.spec.Behavior == nil {
-		_, a.floor = p.pacedAsk()
+		goal, step := p.pacedAsk()
+		// While no step is being taken, what matters is where they would end.
+		if a.floor = step; p.Report.Ignored {
+			a.floor = goal
+		}
 	}
 }
 
@@ -152,6 +156,9 @@ func (p *pass) applyFloor() {
 
 // usualFloor is the fewest replicas to plan for over days.
 func (p *pass) usualFloor() float64 {
+	if p.policy.managesReplicas && p.policy.pace.NeverFalls() {
+		return float64(p.latitude.replicas)
+	}
 	if !p.asked.highest.Known || !p.Targets.UsualFloor.Known() {
 		return 0
 	}

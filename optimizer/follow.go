@@ -9,6 +9,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/triggers/catalog"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
 // follows reports whether the targets alone set the count, as they do in an HPA: the policy has no SLO
@@ -21,15 +22,27 @@ func (p *pass) follows() bool {
 	return !slices.ContainsFunc(p.obs.Containers, func(c Container) bool { return s.controls(c.Name, corev1.ResourceCPU) })
 }
 
-// planByTargets gives the HPA's count. Memory, if it is Trimtab's to size, is sized for the present one.
-func (p *pass) planByTargets() plan {
-	l, sizes := &p.latitude, shape{pod: pod{sizes: p.askedSizes()}}
-	result := plan{step: sizes, target: sizes}
-	if p.anyChange(changeLive) || p.anyChange(ChangeRestarts) {
-		l.fewestReplicas, l.mostReplicas = l.replicas, l.replicas
-		sized := p.planShape()
-		result.step.pod, result.target.pod = sized.step.pod, sized.target.pod
+// podForMemory is the present pod with the memory that it needs, where that is Trimtab's to size. There
+// is no count to trade it against, so any cut of a tenth is made.
+func (p *pass) podForMemory() pod {
+	kept := p.keptPod()
+	if kept.forced != "" || !p.latitude.mayLower() {
+		return kept
 	}
+	how := sizing{cores: p.mainCores(kept.sizes), lower: true, leap: p.Report.Ignored, restarts: p.since(p.Track.Restarted) >= online.Day}
+	lowered := p.buildPod(how, make([]Container, len(kept.sizes)))
+	for i, size := range lowered.sizes {
+		if lowered.fits && float64(size.Request.Memory) < 0.9*float64(kept.sizes[i].Request.Memory) {
+			return lowered
+		}
+	}
+	return kept
+}
+
+// planByTargets gives the HPA's count.
+func (p *pass) planByTargets() plan {
+	l, sized := &p.latitude, shape{pod: p.podForMemory()}
+	result := plan{step: sized, target: sized}
 	goal, step := l.replicas, l.replicas
 	// A count outside the bounds is brought inside them first.
 	if p.obs.Replicas == l.replicas || p.policy.isIdle(p.obs.Replicas) {

@@ -36,7 +36,9 @@ type setup struct {
 	// bare leaves out what a recording or another simulator may lack: rules, why pods wait, whether a
 	// rollout is under way, and a queue's arrival rate.
 	bare bool
-	step time.Duration
+	// fixed has the policy leave sizes alone.
+	fixed bool
+	step  time.Duration
 	// scale multiplies a scenario's numbers.
 	scale float64
 }
@@ -74,7 +76,9 @@ func newWorld(t testing.TB, s setup) *world {
 	w := &world{t: t, setup: s, state: &optimizer.State{}, noise: rand.New(rand.NewPCG(1, 2))}
 	w.startup = 30 * time.Second
 	w.app = app{load: flat(0), cost: 0.01, dependency: 0.02, memory: uses(400 * mi)}
-	w.bound(1, 100)
+	if w.bound(1, 100); s.fixed {
+		w.policy.Resize = v1alpha1.ResizeNever
+	}
 	if s.slo {
 		w.policy.SLO = &v1alpha1.SLO{Latency: &v1alpha1.LatencySLO{Target: metav1.Duration{Duration: latencyTarget * 1000 * time.Millisecond}}}
 	}

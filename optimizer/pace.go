@@ -111,5 +111,9 @@ func (p *pass) planAtPace() plan {
 	if result.step.replicas <= p.policy.maxReplicas {
 		result.step.replicas = min(max(result.step.replicas, fewest), most)
 	}
+	// While no step is being taken, what matters is where they would end.
+	if p.Report.Ignored && result.step.replicas != p.obs.Replicas {
+		result.target = free.target
+	}
 	return result
 }

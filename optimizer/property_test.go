@@ -23,15 +23,18 @@ func pick[T any](d dice, among ...T) T { return among[d.IntN(len(among))] }
 
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
-// seeded runs a property on worlds of every kind, each with a random policy.
+// seeded runs a property on worlds of every kind, each with a random policy. A third has targets.
 func seeded(t *testing.T, seeds uint64, check func(w *world, d dice)) {
 	t.Helper()
 	t.Parallel()
-	for seed := range seeds {
+	for seed := range seeds + seeds/2 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := dice{rand.New(rand.NewPCG(seed, 0))}
+			d := newDice(seed)
 			w := newWorld(t, setup{inPlace: d.oneIn(2), slo: d.oneIn(2), rate: d.oneIn(2), bare: d.oneIn(2), step: pick(d, tick, minute, 10*minute)})
 			d.populate(w)
+			if seed >= seeds {
+				d.addTargets(w)
+			}
 			check(w, d)
 		})
 	}
@@ -99,6 +102,13 @@ func (d dice) corrupt(obs *optimizer.Observation) {
 		func() { obs.LatencySeconds = number() },
 		func() { obs.Time = pick(d, when(), time.Time{}) },
 		func() { obs.Price = optimizer.Price{CPUHour: *number(), GiBHour: *number()} },
+		func() {
+			name := pick(d, "orders", "metrics[0]", "metrics[1]")
+			obs.Metrics = []optimizer.Metric{{
+				Name: name, Value: pick(d, nil, number()), Pods: map[string]float64{"pod-0": *number()},
+				Target: *number(), PerReplica: d.oneIn(2), Failures: pick[int32](d, -1, 0, math.MaxInt32),
+			}}
+		},
 		func() { obs.Pods = nil },
 		func() { obs.Pods = append(obs.Pods, obs.Pods...) },
 		func() { obs.Replicas = pick[int32](d, 0, 10_000, math.MaxInt32) },
@@ -139,7 +149,7 @@ func flaw(w *world, obs *optimizer.Observation, d optimizer.Decision) string {
 		return "it is not complete"
 	case bounds == nil && d.Replicas != obs.Replicas:
 		return "replicas are written"
-	case bounds != nil && d.Reason != v1alpha1.ReasonScaledToZero && d.Replicas < *bounds.Min:
+	case bounds != nil && d.Reason != v1alpha1.ReasonScaledToZero && d.Replicas < *bounds.Min && (bounds.Idle == nil || d.Replicas != *bounds.Idle):
 		return "replicas are under the minimum"
 	case bounds != nil && d.Replicas > bounds.Max && (d.Replicas > obs.Replicas || d.Goal.Replicas > bounds.Max || !underLeastCPU(w, obs)):
 		return "replicas are over the maximum"
@@ -154,7 +164,7 @@ func flaw(w *world, obs *optimizer.Observation, d optimizer.Decision) string {
 
 // underLeastCPU reports whether a pod has yet to grow to cpu.min, for which a surplus of pods may wait.
 func underLeastCPU(w *world, obs *optimizer.Observation) bool {
-	if len(w.policy.Containers) == 0 {
+	if len(w.policy.Containers) == 0 || w.policy.Containers[0].CPU == nil {
 		return false
 	}
 	least := w.policy.Containers[0].CPU.Min.AsApproximateFloat64()
@@ -179,8 +189,10 @@ func containerFlaw(w *world, obs *optimizer.Observation, d optimizer.Decision, c
 		return "has gained or lost a limit"
 	case c.Request.CPU == 0 && was.Request.CPU > 0 || c.Request.Memory == 0 && was.Request.Memory > 0:
 		return "has lost a request"
-	case fixed && c != was:
+	case fixed && c != was, uncontrolledChange(w, c, was):
 		return "is resized against the policy"
+	case len(w.policy.Containers) > 0 && w.policy.Containers[0].CPU == nil:
+		return ""
 	case len(w.policy.Containers) == 0 || c == was && (fixed || obs.RollingOut || d.Reason == v1alpha1.ReasonScaledToZero):
 		return ""
 	}
@@ -233,6 +245,11 @@ func TestDecisionsAreSoundOnImpossibleInput(t *testing.T) {
 func TestUnknownSignalNeverLowersAnything(t *testing.T) {
 	seeded(t, 120, func(w *world, d dice) {
 		w.policy.Containers, w.refusal = nil, ""
+		if w.policy.Signals != nil {
+			// The policy names no rate, and targets on usage do without one.
+			w.rate = false
+			w.dropTargetsThatOutliveTheLoss()
+		}
 		checkSteps(w, d, 40, func(*optimizer.Observation) {})
 		unknown := pick(d, nil, new(math.NaN()), new(math.Inf(1)), new(-1.0))
 		losses := []func(*optimizer.Observation){blind(unknown), func(obs *optimizer.Observation) { obs.Pods = nil }}

@@ -89,7 +89,6 @@ func TestLastWorkerStaysUntilItsWorkIsAcknowledged(t *testing.T) {
 		w.bound(0, 10)
 		w.consume(queue{inFlight: 1, podRate: 10})
 		w.deploy(1, guaranteed(0.5, 512*mi))
-		none := func(f frame) bool { return f.Replicas == 0 }
 		w.never(w.run(30*minute), "the worker goes during its task", none)
 		w.note("the task is acknowledged")
 		w.queue.inFlight = 0

@@ -5,6 +5,7 @@ package hpa
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -26,12 +27,21 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/signals"
 )
 
+// gates turns on a behavior's tolerance, which is off by default before Kubernetes 1.35.
+const gates = "HPAConfigurableTolerance=true"
+
 func TestMain(m *testing.M) {
-	// The API server drops a behavior's tolerance unless this is on. The controller uses whatever is stored.
-	testenv.Main(m, testenv.Options{
-		Controllers:    []string{"horizontal-pod-autoscaler-controller"},
-		APIServerFlags: map[string]string{"feature-gates": "HPAConfigurableTolerance=true"},
-	})
+	testenv.Main(m, testenv.Options{APIServerFlags: map[string]string{"feature-gates": gates}})
+}
+
+// startController runs the HPA with its default periods and windows.
+func startController(t *testing.T, c *testenv.Cluster) {
+	t.Helper()
+	manager, err := testenv.StartProcess(c.Command(t, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=200", "--kube-api-burst=400", "--controllers=horizontal-pod-autoscaler-controller", "--feature-gates="+gates,
+	), filepath.Join(t.TempDir(), "kube-controller-manager.log"))
+	must(t, err)
+	t.Cleanup(manager.Stop)
 }
 
 func must(t *testing.T, err error) {
@@ -143,6 +153,7 @@ func (s *staged) decide(obs *optimizer.Observation, start time.Time, elapsed tim
 func TestTheRealHPATakesTheStepsThatTrimtabDoes(t *testing.T) {
 	c := testenv.Shared(t)
 	metrics := metricsapi.Start(t, c, metricsapi.Resource, metricsapi.Custom, metricsapi.External)
+	startController(t, c)
 	watched, err := cluster.New(c.Config, func(o *cluster.Options) { o.Scheme, o.Cache = testenv.Scheme(), workload.CacheOptions() })
 	must(t, err)
 	workloads, err := workload.NewReader(t.Context(), watched, nil)

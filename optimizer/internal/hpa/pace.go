@@ -66,6 +66,9 @@ func (d *direction) read(rules *autoscalingv2.HPAScalingRules, tolerance *float6
 	}
 }
 
+// NeverFalls reports whether scaling down is disabled.
+func (p *Pace) NeverFalls() bool { return p.down.selects == autoscalingv2.DisabledPolicySelect }
+
 // Mark is a count, or a change in it, at a time in seconds.
 type Mark struct {
 	At       float64 `json:"at"`
