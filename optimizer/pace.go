@@ -93,6 +93,10 @@ func (p *pass) planAtPace() plan {
 	}
 	stabilised, fewest, most := p.pace(wish)
 	fewest, most = max(fewest, min(p.policy.within(stabilised), l.replicas)), min(most, max(stabilised, l.replicas))
+	// Pods that can never be removed are added only for load, not for a cheaper shape or its rollout.
+	if p.policy.pace.NeverFalls() && !p.sameSize(free.target.sizes) && float64(l.replicas)*p.podLoad(p.askedSizes()) >= p.demand.wanted {
+		most = min(most, max(l.replicas, l.fewestReplicas))
+	}
 	if min(free.step.replicas, wish) >= fewest && wish <= most {
 		return free
 	}
@@ -107,6 +111,11 @@ func (p *pass) planAtPace() plan {
 	result.paced = true
 	// A window opens only to a wish that is repeated, so the next pass must search again.
 	p.Track.Searched, p.Track.Reviewed = before.Track.Searched, before.Track.Reviewed
+	// The part of a change that is allowed may be too small to be worth making for its own sake.
+	if allowed := min(max(wish, fewest), most); p.sameSize(result.target.sizes) && (wish > most && p.sameSize(free.target.sizes) ||
+		wish < fewest && float64(allowed)*result.target.load >= float64(wish)*free.target.load) {
+		result.step.replicas, result.target.replicas = allowed, allowed
+	}
 	result.target.replicas = min(max(result.target.replicas, fewest), most)
 	if result.step.replicas <= p.policy.maxReplicas {
 		result.step.replicas = min(max(result.step.replicas, fewest), most)
