@@ -51,7 +51,8 @@ func (p *Page) Styled(style func(string) string, lead, text string) {
 	line := ""
 	for word := range strings.FieldsSeq(Printable(text)) {
 		// A command to paste is left on one line.
-		if line != "" && utf8.RuneCountInString(lead+line+word) > p.width && !strings.Contains(line, "kubectl ") {
+		inCommand := strings.Count(line, "`")%2 == 1 || strings.Contains(line, ": kubectl ") && strings.Contains(line, " -")
+		if line != "" && utf8.RuneCountInString(lead+line+word) > p.width && !inCommand {
 			p.text.WriteString(lead + style(strings.TrimSpace(line)) + "\n")
 			lead, line = strings.Repeat(" ", utf8.RuneCountInString(lead)), ""
 		}

@@ -107,8 +107,10 @@ func writeCauses(page *terminal.Page, heading string, causes []Cause) {
 		page.Heading(heading)
 	}
 	for _, c := range causes {
+		lead := indent + "- "
 		for line := range strings.Lines(cmp.Or(string(c.Reason), c.Field) + ": " + c.Message) {
-			page.Paragraph(indent+"- ", line)
+			page.Paragraph(lead, line)
+			lead = indent + indent
 		}
 	}
 }
