@@ -26,11 +26,12 @@ func recordedPrices() string {
 	noise := rand.New(rand.NewPCG(1, 2))
 	for since := time.Duration(0); since <= end; since += 5 * time.Minute {
 		at, price := epoch.Add(since), 1.06*(0.95+0.1*noise.Float64())
-		if since >= creep {
+		switch {
+		case since >= creep:
 			price = 1.56 * 1.08
-		} else if since == rise {
+		case since == rise:
 			price = 1.56
-		} else if since > rise {
+		case since > rise:
 			price *= 1.56 / 1.06
 		}
 		b.Sample(at, price, offeringPrice, "instance_type", "m.huge", "capacity_type", "spot", "zone", "a")

@@ -59,7 +59,8 @@ func (l priceLine) fit() optimizer.Price {
 			if round < fitRounds {
 				weights[i] = 1 / max(math.Abs(l.price[i]/expected-1), 1e-4)
 			} else {
-				weights[i] = math.Pow(max(0, 1-math.Pow(miss/outlier, 2)), 2)
+				inside := max(0, 1-miss*miss/(outlier*outlier))
+				weights[i] = inside * inside
 			}
 			// Misses count as shares of the price.
 			weights[i] /= expected * expected

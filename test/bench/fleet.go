@@ -153,7 +153,7 @@ func benchFleet(ctx context.Context, opts options, out io.Writer) error {
 	if len(pools) == 0 {
 		return fmt.Errorf("no instance type matches -run %q", opts.filter)
 	}
-	text := "| Nodes | Autoscaler | Bill a day | Nodes | CPU requested | Memory requested | SLO kept | Good minutes | Moves a day |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n"
+	lines := []string{"| Nodes | Autoscaler | Bill a day | Nodes | CPU requested | Memory requested | SLO kept | Good minutes | Moves a day |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n"}
 	for _, types := range pools {
 		fleet, err := newFleet(ctx, opts, cases, types)
 		if err != nil {
@@ -172,9 +172,9 @@ func benchFleet(ctx context.Context, opts options, out io.Writer) error {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		text += strings.Join(rows, "")
+		lines = append(lines, rows...)
 	}
-	_, err = io.WriteString(out, text)
+	_, err = io.WriteString(out, strings.Join(lines, ""))
 	return err
 }
 
