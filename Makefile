@@ -8,7 +8,7 @@ TEST_TOOLS := etcd kube-apiserver kube-controller-manager kubectl helm prometheu
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test lint generate tools e2e e2e-triggers e2e-gitops lab-up lab-down bench
+.PHONY: help build demo test lint generate tools e2e e2e-hpa e2e-triggers e2e-gitops lab-up lab-down bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -48,6 +48,9 @@ lab-up: ## Start the one-node cluster and keep it, for several runs of `make e2e
 
 lab-down: ## Stop that cluster
 	hack/e2e.sh down
+
+e2e-hpa: tools ## Compare replica counts with Kubernetes' own HPA
+	KUBEBUILDER_ASSETS="$(BIN)" go test -tags e2e -count 1 -timeout 20m -v ./test/hpa
 
 e2e-triggers: ## Test KEDA's triggers on real brokers
 	hack/e2e-triggers.sh
