@@ -151,7 +151,9 @@ func (p *pass) applyFloor() {
 		a.capped = l.ceiling
 	}
 	p.Targets.UsualFloor.Add(float64(l.fewestReplicas), p.elapsed, online.Day)
-	p.demand.leastCores = max(p.demand.leastCores, p.Cores.Usable(p.main().cpuBounds.clamp(p.coresForTargets())))
+	if main := p.main(); main.rules.CPU != ChangeNever {
+		p.demand.leastCores = max(p.demand.leastCores, p.Cores.Usable(main.cpuBounds.clamp(p.coresForTargets())))
+	}
 }
 
 // usualFloor is the fewest replicas to plan for over days.

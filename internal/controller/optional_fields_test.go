@@ -145,7 +145,7 @@ func optionalPaths(prefix string, t reflect.Type) (paths []string) {
 
 func TestClearingAnOptionalFieldEndsInSilence(t *testing.T) {
 	s := newScene(t)
-	s.options.Interval *= 2
+	s.options.Interval *= 5
 	name := func(path string) string { return strings.ToLower(strings.ReplaceAll(path, ".", "-")) }
 	for path := range optionalFields {
 		s.patch(s.create(strings.Replace(another(name(path)), "replicas: 2", "replicas: 1", 1)), "metadata: {annotations: {team: shop}}")

@@ -136,3 +136,15 @@ func TestCheckpointsAreReadRawOrAsKubectlPrintsThem(t *testing.T) {
 		t.Errorf("a policy in place of a checkpoint: got %v", err)
 	}
 }
+
+func TestOnlyTargetsOnUsageAreSimulated(t *testing.T) {
+	t.Parallel()
+	policy, _, err := policyfile.Read(save(t, manifest(`signals: {triggers: [{type: redis}, {type: cpu}]}`)), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, second := policyfile.DropUnsimulated(&policy.Spec), policyfile.DropUnsimulated(&policy.Spec)
+	if left := policy.Spec.Signals.Triggers; len(first) != 1 || len(second) != 0 || len(left) != 1 || left[0].Type != "cpu" {
+		t.Errorf("warned %q and then %q, and left %v", first, second, left)
+	}
+}
