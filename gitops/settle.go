@@ -71,7 +71,7 @@ func (s *settling) baseline(in *Input) *int32 {
 	switch {
 	case !in.Policy.Spec.GitOps.BaselineReplicas || lasting.PeakReplicas == 0:
 		return nil
-	case in.Policy.Spec.Mode == v1alpha1.ModePropose:
+	case in.Policy.Spec.Mode != v1alpha1.ModeApply:
 		return &lasting.PeakReplicas
 	case s.wanted.has(replicas) && math.Abs(lasting.UsualReplicas-float64(s.wanted[replicas])) < 1:
 		// A mean near a half would otherwise be rounded now up and now down.

@@ -1,6 +1,8 @@
 package optimizer
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -12,7 +14,7 @@ type Lasting struct {
 	// Containers leaves at zero the resources that are not Trimtab's to size.
 	Containers []Container
 	// UsualReplicas is the mean count of such pods over the last days, and PeakReplicas the count for
-	// the week's peak. Both are zero until a day of load has been seen.
+	// the week's peak. Both are zero without baselineReplicas, and until a day of load has been seen.
 	UsualReplicas float64
 	PeakReplicas  int32
 	// Informed is false while a signal is unknown. Containers then has only the changes that cannot wait.
@@ -32,7 +34,7 @@ func (p *pass) lastingShape(step shape) *Lasting {
 	sawDay := p.Load.Evidence >= online.Day
 	chosen := pod{sizes: step.sizes, load: p.podLoad(step.sizes)}
 	switch {
-	case p.policy.spec.Mode != v1alpha1.ModePropose:
+	case p.scalesLive():
 		if l.Informed && p.main().rules.CPU == changeLive {
 			chosen = p.bornPod(chosen)
 		}
@@ -60,7 +62,13 @@ func (p *pass) lastingShape(step shape) *Lasting {
 
 // knowsLastingCount is false where targets alone set the count, since no history of theirs is kept.
 func (p *pass) knowsLastingCount() bool {
-	return p.policy.managesReplicas && !p.follows() && p.Load.Evidence >= online.Day
+	chooses := p.policy.spec.GitOps.BaselineReplicas && p.policy.managesReplicas && !p.obs.Rules.ScaledByOthers
+	return chooses && !p.follows() && p.Load.Evidence >= online.Day
+}
+
+// scalesLive says that Trimtab goes on scaling whatever Git declares. If not, that must do by itself.
+func (p *pass) scalesLive() bool {
+	return p.policy.spec.Mode == v1alpha1.ModeApply && !p.obs.Rules.ScaledByOthers
 }
 
 // bornPod is the size that suits the whole day while sizes go in place. The template's stays unless
@@ -92,6 +100,11 @@ func (p *pass) bornPod(step pod) pod {
 // smaller than the present one until a whole day has been seen.
 func (p *pass) proposedPod(sawDay bool) pod {
 	view := *p
+	view.containers = slices.Clone(p.containers)
+	for i := range view.containers {
+		rules := &view.containers[i].rules
+		rules.CPU, rules.Memory = cmp.Or(rules.CPU, ChangeRestarts), cmp.Or(rules.Memory, ChangeRestarts)
+	}
 	if !p.knowsLastingCount() {
 		count := p.obs.Replicas
 		if p.obs.Rules.ScaledByOthers {

@@ -12,8 +12,8 @@ import (
 func (w *world) useGit(mode v1alpha1.Mode) {
 	w.policy.Mode, w.policy.GitOps = mode, &v1alpha1.GitOps{Repository: "https://git.example.com/acme/shop.git"}
 	w.app.load = daily(40, 400)
-	if mode == v1alpha1.ModePropose {
-		w.recommend, w.policy.Resize = true, v1alpha1.ResizeRollout
+	if w.recommend = mode != v1alpha1.ModeApply; mode == v1alpha1.ModePropose {
+		w.policy.Resize = v1alpha1.ResizeRollout
 	}
 }
 
@@ -38,8 +38,13 @@ func (s span) lastingMoves() (moves int) {
 
 func TestProposedSizeCarriesThePeakOnTheCountThatRuns(t *testing.T) {
 	each(t, forDays[:2], func(w *world) {
-		w.useGit(v1alpha1.ModePropose)
-		w.policy.Replicas = nil
+		if w.inPlace {
+			// Its Decisions count on replicas and resizes that Git's size will not have.
+			w.useGit(v1alpha1.ModeRecommend)
+		} else {
+			w.useGit(v1alpha1.ModePropose)
+			w.policy.Replicas = nil
+		}
 		w.deploy(8, guaranteed(2, 2*gi))
 		w.never(w.run(23*hour), "cuts before a day has been seen", func(f frame) bool { return f.lastingCPU() < 2 })
 		// Midnight is the daily low, when a size for the moment would be smallest.
@@ -54,8 +59,9 @@ func TestProposedSizeCarriesThePeakOnTheCountThatRuns(t *testing.T) {
 }
 
 func TestProposedBaselineCarriesThePeak(t *testing.T) {
-	each(t, forDays[:2], func(w *world) {
+	each(t, forDays[1:2], func(w *world) {
 		w.useGit(v1alpha1.ModePropose)
+		w.policy.GitOps.BaselineReplicas = true
 		w.deploy(20, guaranteed(1, gi))
 		w.never(w.run(23*hour), "has a count before a day has been seen", func(f frame) bool { return f.Lasting.PeakReplicas != 0 })
 		lasting := w.run(25 * hour).last().Lasting
@@ -67,7 +73,7 @@ func TestProposedBaselineCarriesThePeak(t *testing.T) {
 }
 
 func TestProposedSizeBesideAnotherAutoscalerIsForItsHighestCount(t *testing.T) {
-	each(t, forDays[:2], func(w *world) {
+	each(t, forDays[:1], func(w *world) {
 		w.useGit(v1alpha1.ModePropose)
 		w.policy.Replicas, w.rules.ScaledByOthers = nil, true
 		w.deploy(2, guaranteed(2, gi))

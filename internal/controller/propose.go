@@ -19,7 +19,8 @@ import (
 // proposal is what a session remembers of its latest Decision for Git.
 type proposal struct {
 	// notes say what that Decision had to leave alone, and why.
-	notes []string
+	notes  []string
+	spared writers.Utilisation
 }
 
 func (r *reconciler) setUpGit(mgr manager.Manager) error {
@@ -31,56 +32,88 @@ func (r *reconciler) setUpGit(mgr manager.Manager) error {
 // specToDecideBy is the policy as the optimizer is to see it. In Propose mode a size arrives only by
 // a rollout, and has to suit the replicas that Git or another autoscaler will run.
 func (p *pass) specToDecideBy(obs *optimizer.Observation) *v1alpha1.ScalingPolicySpec {
-	p.proposal.notes = nil
-	if p.policy.Spec.Mode != v1alpha1.ModePropose {
+	spec := p.policy.Spec
+	p.proposal = proposal{}
+	if !spec.GitOps.HasRepository() && spec.Mode != v1alpha1.ModePropose {
 		return &p.policy.Spec
 	}
 	for _, rival := range p.rivalry {
-		if rival.Kind == writers.RivalHPA || rival.Kind == writers.RivalScaledObject {
+		if setsOnlyCount(rival) {
 			obs.Rules.ScaledByOthers = true
-			p.spareUtilisation(obs, rival)
+			p.proposal.spare(rival)
 		}
 	}
-	spec := p.policy.Spec
+	baseline := spec.GitOps != nil && spec.GitOps.BaselineReplicas
+	if baseline && obs.Rules.ScaledByOthers {
+		p.proposal.notes = append(p.proposal.notes, "No replica count is proposed, because another autoscaler sets it.")
+	}
+	if spec.Mode != v1alpha1.ModePropose {
+		return &p.policy.Spec
+	}
 	if spec.Resize != v1alpha1.ResizeNever {
 		spec.Resize = v1alpha1.ResizeRollout
 	}
-	if baseline := spec.GitOps != nil && spec.GitOps.BaselineReplicas; !baseline || obs.Rules.ScaledByOthers {
+	if !baseline || obs.Rules.ScaledByOthers {
 		spec.Replicas = nil
-		if baseline {
-			p.proposal.notes = append(p.proposal.notes, "No replica count is proposed, because another autoscaler sets it.")
-		}
 	}
+	p.proposal.fixSpared(obs)
 	return &spec
 }
 
-// spareUtilisation fixes the requests that a rival measures its load against.
-func (p *pass) spareUtilisation(obs *optimizer.Observation, rival writers.Rival) {
+func setsOnlyCount(rival writers.Rival) bool {
+	return rival.Kind == writers.RivalHPA || rival.Kind == writers.RivalScaledObject
+}
+
+// spare notes the requests that a rival measures its load against.
+func (p *proposal) spare(rival writers.Rival) {
+	var names []string
+	if rival.Utilisation.CPU {
+		p.spared.CPU, names = true, append(names, "CPU")
+	}
+	if rival.Utilisation.Memory {
+		p.spared.Memory, names = true, append(names, "memory")
+	}
+	if len(names) > 0 {
+		p.notes = append(p.notes, fmt.Sprintf(
+			"No change to %s is proposed, because %s %s scales on its utilisation: another request would move the replica count with it. Give it an AverageValue target, or let Trimtab replace it.",
+			strings.Join(names, " or "), rival.Kind, rival.Name))
+	}
+}
+
+// fixSpared has the optimizer size the rest around what is spared.
+func (p *proposal) fixSpared(obs *optimizer.Observation) {
 	obs.Rules.Containers = slices.Clone(obs.Rules.Containers)
 	for _, c := range obs.Containers {
 		i := slices.IndexFunc(obs.Rules.Containers, func(rules optimizer.ContainerRules) bool { return rules.Name == c.Name })
 		if i < 0 {
 			i, obs.Rules.Containers = len(obs.Rules.Containers), append(obs.Rules.Containers, optimizer.ContainerRules{Name: c.Name})
 		}
-		if rival.Utilisation.CPU {
+		if p.spared.CPU {
 			obs.Rules.Containers[i].CPU = optimizer.ChangeNever
 		}
-		if rival.Utilisation.Memory {
+		if p.spared.Memory {
 			obs.Rules.Containers[i].Memory = optimizer.ChangeNever
 		}
 	}
-	var spared []string
-	if rival.Utilisation.CPU {
-		spared = append(spared, "CPU")
+}
+
+// withoutSpared is for the modes whose Decisions are made as if the rival were gone.
+func (p *proposal) withoutSpared(decision optimizer.Decision) *optimizer.Decision {
+	if decision.Lasting == nil {
+		return &decision
 	}
-	if rival.Utilisation.Memory {
-		spared = append(spared, "memory")
+	decision.Lasting = new(*decision.Lasting)
+	decision.Lasting.Containers = slices.Clone(decision.Lasting.Containers)
+	for i := range decision.Lasting.Containers {
+		c := &decision.Lasting.Containers[i]
+		if p.spared.CPU {
+			c.Request.CPU, c.Limit.CPU = 0, 0
+		}
+		if p.spared.Memory {
+			c.Request.Memory, c.Limit.Memory = 0, 0
+		}
 	}
-	if len(spared) > 0 {
-		p.proposal.notes = append(p.proposal.notes, fmt.Sprintf(
-			"No change to %s is proposed, because %s %s scales on its utilisation: another request would change the replica count and not the cost. Give it an AverageValue target, or let Trimtab replace it.",
-			strings.Join(spared, " or "), rival.Kind, rival.Name))
-	}
+	return &decision
 }
 
 // rivalsInTheWay leaves out those that Propose mode works beside: the ones that set only the count.
@@ -88,7 +121,7 @@ func (p *pass) rivalsInTheWay() []writers.Rival {
 	if p.policy.Spec.Mode != v1alpha1.ModePropose {
 		return p.rivalry
 	}
-	return slices.DeleteFunc(slices.Clone(p.rivalry), func(r writers.Rival) bool { return r.Kind == writers.RivalHPA || r.Kind == writers.RivalScaledObject })
+	return slices.DeleteFunc(slices.Clone(p.rivalry), setsOnlyCount)
 }
 
 // gitHold says, as a clause, why nothing may be written to the repository.
@@ -124,7 +157,7 @@ func (p *pass) propose() {
 		return
 	}
 	report := p.git.Sync(gitops.Input{
-		Policy: p.policy, Target: p.target, Observation: &p.latest.observation, Decision: &p.latest.decision,
+		Policy: p.policy, Target: p.target, Observation: &p.latest.observation, Decision: p.proposal.withoutSpared(p.latest.decision),
 		Applies: p.applies(), Hold: p.gitHold(), Notes: p.proposal.notes,
 	})
 	p.status.GitOps = report.Status

@@ -215,6 +215,12 @@ func TestProposeModeLeavesAloneWhatAnHPAMeasuresAgainst(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonProposing)
 	s.expectCondition("web", v1alpha1.ConditionConflict, "")
 
+	s.setSpec("mode: Recommend")
+	s.mustSay(s.expectCondition("web", v1alpha1.ConditionGitCurrent, v1alpha1.ReasonNotProposed), why)
+	s.must(expect("the recommendation for Git", s.policy("web").Status.GitOps.Recommended.Size, "500m/512Mi"))
+	s.setSpec("mode: Propose")
+	s.expectCondition("web", v1alpha1.ConditionGitCurrent, v1alpha1.ReasonPullRequestOpen)
+
 	s.setSpec("gitops: null")
 	s.mustSay(s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonGitSettingsInvalid), "Set spec.gitops.repository")
 	s.expectCondition("web", v1alpha1.ConditionGitHealthy, "")

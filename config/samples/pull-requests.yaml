@@ -1,0 +1,14 @@
+# Sends a settled size to Git as a pull request, and writes nothing to the workload. It needs a token:
+#   kubectl create secret generic git --from-file=token=./token
+#   kubectl label secret git trimtab.dev/credentials=true
+apiVersion: autoscaling.trimtab.dev/v1alpha1
+kind: ScalingPolicy
+metadata:
+  name: checkout
+spec:
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: checkout}
+  mode: Propose
+  gitops:
+    repository: https://github.com/acme/shop.git
+    path: apps/checkout/production
+    secretRef: {name: git}
