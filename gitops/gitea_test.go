@@ -33,11 +33,11 @@ func newGiteaRepo(t *testing.T) *gitfixture.Repo {
 }
 
 func TestGiteasOwnSSHServer(t *testing.T) {
-	onOneHost(t, func(s *scene) { s.playOverSSH(gitea.DeployKey(s.repo)) })
+	onEveryHost(t, func(s *scene) { s.playOverSSH(gitea.DeployKey(s.repo)) })
 }
 
 func TestGiteaIsPagedPastOtherPoliciesRequests(t *testing.T) {
-	onOneHost(t, func(s *scene) {
+	onEveryHost(t, func(s *scene) {
 		first := s.propose()
 		for count, name := range []string{"second", "third", "fourth"} {
 			other := s.beside(name, s.repo)

@@ -78,12 +78,8 @@ func onEveryHost(t *testing.T, play func(*scene)) {
 // onOneHost is for behaviour that no host's API has a part in.
 func onOneHost(t *testing.T, play func(*scene)) {
 	t.Helper()
-	t.Parallel()
-	newRepo := hostsUnderTest["Gitea"]
-	if newRepo == nil {
-		newRepo = hostsUnderTest["GitLab"]
-	}
-	play(newScene(t, newRepo(t)))
+	s, _ := onLocal(t, v1alpha1.ProviderGitLab)
+	play(s)
 }
 
 func onLocal(t *testing.T, provider v1alpha1.GitProvider) (*scene, *gitfixture.Local) {
@@ -137,6 +133,10 @@ func newScene(t *testing.T, repo *gitfixture.Repo) *scene {
 	t.Helper()
 	s := &scene{T: t, repo: repo, clock: clocktesting.NewFakePassiveClock(time.Now()), limits: config.Default().GitOps}
 	s.limits.PollInterval = model.Duration(400 * time.Millisecond)
+	if repo.Provider == v1alpha1.ProviderGitea {
+		// It writes to its database at every call.
+		s.limits.PollInterval *= 5
+	}
 	s.vault = &vault{data: map[string]map[string]string{"git": {"token": repo.Token + "\n", "ca.crt": repo.CA}}}
 	s.in = Input{
 		Policy: &v1alpha1.ScalingPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", Generation: 1}, Spec: v1alpha1.ScalingPolicySpec{
