@@ -44,6 +44,9 @@ func (f *comparisonFlags) readPolicy(cmd *cobra.Command) (*v1alpha1.ScalingPolic
 		return nil, nil //nolint:nilnil // The policy is optional.
 	}
 	policy, warnings, err := policyfile.Read(f.policyPath, f.policyName)
+	if err == nil {
+		warnings = append(warnings, policyfile.DropUnsimulated(&policy.Spec)...)
+	}
 	for _, warning := range warnings {
 		cmd.PrintErrln("warning:", warning)
 	}

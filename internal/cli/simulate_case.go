@@ -133,8 +133,10 @@ func (s *simulation) adopt(policy *v1alpha1.ScalingPolicySpec) error {
 	}
 	if policy.SLO == nil || policy.SLO.Latency == nil && policy.SLO.QueueDelay == nil {
 		s.Notes = append(s.Notes, "The policy has no SLO, so Trimtab sizes from CPU and memory alone, and is judged by a target that it does not know.")
-	} else if policy.Signals == nil || policy.Signals.Prometheus == nil {
+	} else if policy.Signals == nil {
 		policy.Signals = s.policy.Signals
+	} else if policy.Signals.Prometheus == nil {
+		policy.Signals.Prometheus = s.policy.Signals.Prometheus
 	}
 	if policy.Replicas == nil {
 		s.Notes = append(s.Notes, "The policy has no spec.replicas, so every autoscaler keeps the starting count.")
