@@ -26,7 +26,12 @@ func TestScaling(t *testing.T) {
 		"RabbitMQ":     func(t *testing.T) broker { return rabbitMQ(t, false) },
 		"RabbitMQHTTP": func(t *testing.T) broker { return rabbitMQ(t, true) },
 	} {
-		run("WakesClearsAndOutlivesItsBroker/"+name, func(t *testing.T) { wakesClearsAndOutlivesItsBroker(t, cluster, start(t)) })
+		t.Run("WakesClearsAndOutlivesItsBroker/"+name, func(t *testing.T) {
+			// Every broker is up before any wake is timed, since one that boots takes a whole core.
+			b := start(t)
+			t.Parallel()
+			wakesClearsAndOutlivesItsBroker(t, cluster, b)
+		})
 	}
 	run("QueueDelayStopsAtThePartitions", func(t *testing.T) { queueDelayStopsAtThePartitions(t, cluster) })
 	run("FallbackWakesUntilThePasswordIsRotated", func(t *testing.T) { fallbackWakesUntilThePasswordIsRotated(t, cluster) })
