@@ -72,7 +72,7 @@ func (f *migrateFlags) run(cmd *cobra.Command) error {
 	case len(problems) > 0:
 		return fmt.Errorf("not everything was converted; %s, errors: %d", summary, len(problems))
 	case len(result.Policies) == 0 && len(f.paths) > 0:
-		say("Found no HPA, VPA or ScaledObject to convert in " + strings.Join(f.paths, ", ") + ".")
+		say("Found no HPA, VPA or ScaledObject to convert in: " + strings.Join(f.paths, ", "))
 	case len(result.Policies) == 0:
 		say("Found no HPA, VPA or ScaledObject to convert. Choose a namespace with -n, or all with -A.")
 	default:

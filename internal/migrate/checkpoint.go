@@ -49,8 +49,11 @@ func (d *draft) convertCheckpoint(s *source) {
 	}
 	if highest >= 0 {
 		peak := workload.MemoryPeak{Container: container, Peak: *bucketEnd(highest)}
-		if updated, err := time.Parse(time.RFC3339, status.at("lastUpdateTime").text()); err == nil {
-			peak.Time = metav1.NewTime(updated)
+		f := status.at("lastUpdateTime")
+		if updated, err := time.Parse(time.RFC3339, f.value); err == nil {
+			peak.Time, f.done = metav1.NewTime(updated), true
+		} else {
+			f.drop(NotConverted, "It is no time such as 2026-03-02T10:00:00Z, so the peak never expires. Remove the annotation after a week.")
 		}
 		d.peaks = append(d.peaks, peak)
 		weights.note(Differs, "Container %s has used up to %s. The memory-peaks annotation has Trimtab cover that until it has seen a week itself. "+

@@ -37,6 +37,7 @@ func Write(w io.Writer, policies []Policy) error {
 		if err != nil {
 			return err
 		}
+		unquote(node)
 		encoder := yaml.NewEncoder(&out)
 		encoder.SetIndent(2)
 		encoder.CompactSeqIndent()
@@ -57,19 +58,32 @@ func policyNode(policy *v1alpha1.ScalingPolicy) (*yaml.Node, error) {
 	node, _ := manifest.ParseJSON(text)
 	// The type has kind first, and people write apiVersion first.
 	node.Content = slices.Concat(node.Content[2:4], node.Content[:2], node.Content[4:])
-	unquote(node)
 	return node, nil
 }
 
 // plainLines matches several lines, as of a query, that a literal block holds exactly.
 var plainLines = regexp.MustCompile(`^[!-~][ -~]*\n([ -~]+\n)*[ -~]*$`)
 
+var (
+	word    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9./_-]*$`)
+	keyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+)
+
+// isPlain settles words itself, since asking the encoder about each took most of a large run's time.
+func isPlain(text string) bool {
+	if word.MatchString(text) {
+		return !keyword.MatchString(text)
+	}
+	encoded, _ := kubeyaml.Marshal(text)
+	return string(encoded) == text+"\n"
+}
+
 // unquote drops the quotes that kubectl does not need. Its YAML is the older one, in which Off is false.
 func unquote(node *yaml.Node) {
 	if node.Style == yaml.DoubleQuotedStyle && node.Value != "<<" {
 		node.Tag = "!!str"
-		switch plain, _ := kubeyaml.Marshal(node.Value); {
-		case string(plain) == node.Value+"\n":
+		switch {
+		case isPlain(node.Value):
 			node.Style = 0
 		case plainLines.MatchString(node.Value):
 			node.Style = yaml.LiteralStyle
