@@ -57,13 +57,13 @@ func (f *migrateFlags) run(cmd *cobra.Command) error {
 	for _, remark := range result.Remarks {
 		say("note: " + remark)
 	}
-	problems := append(badFiles, result.Problems...)
+	problems := slices.Concat(badFiles, result.Problems)
 	for _, problem := range problems {
 		say("error: " + problem.Error())
 	}
 	unready := 0
 	for _, policy := range result.Policies {
-		if slices.ContainsFunc(policy.Notes, func(n migrate.Note) bool { return n.Level == migrate.ToDo }) {
+		if slices.ContainsFunc(policy.Notes, func(n migrate.Note) bool { return n.Level == migrate.Required }) {
 			unready++
 		}
 	}

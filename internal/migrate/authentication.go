@@ -53,13 +53,13 @@ func (d *draft) convertAuthentication(ref *field, key objectKey) v1alpha1.Authen
 	auth := v1alpha1.Authentication{Name: key.name}
 	found := d.take(key)
 	if len(found) == 0 {
-		ref.note(ToDo, "%s %s is not among what was read, so its entry is empty. Fill that in, or run migrate again with it.", key.kind.Kind, key.name)
+		ref.note(Required, "%s %s is not among what was read, so its entry is empty. Fill that in, or run migrate again with it.", key.kind.Kind, key.name)
 		return auth
 	}
 	s := d.open(found[0])
 	for _, other := range found[1:] {
 		if !sameSpec(found[0], other) {
-			s.root.note(ToDo, "%s has another of this name, which was not converted. Check that this is the right one.", other.Where())
+			s.root.note(Required, "%s has another of this name, which was not converted. Check that this is the right one.", other.Where())
 		}
 	}
 	spec := s.at("spec")
@@ -83,14 +83,14 @@ func (d *draft) convertAuthentication(ref *field, key objectKey) v1alpha1.Authen
 	}
 	for _, parameter := range spec.at("oauth2", "tokenUrlParams").entries() {
 		if holdsCredential(parameter.name, parameter.value) {
-			parameter.note(ToDo, "This looks like a credential, and whoever can read the policy can read it.")
+			parameter.note(Required, "This looks like a credential, and whoever can read the policy can read it.")
 		}
 	}
 	for _, store := range []string{"hashiCorpVault", "azureKeyVault", "gcpSecretManager", "awsSecretManager"} {
-		spec.at(store).drop(ToDo, "Not converted: Trimtab reads no secret store. Sync the values into a labelled Secret, and list them under secretTargetRef.")
+		spec.at(store).drop(Required, "Not converted: Trimtab reads no secret store. Sync the values into a labelled Secret, and list them under secretTargetRef.")
 	}
 	for _, lender := range []string{"filePath", "boundServiceAccountToken", "azureServicePrincipal"} {
-		spec.at(lender).drop(ToDo, "Not converted. Put the credentials in a labelled Secret, and list them under secretTargetRef.")
+		spec.at(lender).drop(Required, "Not converted. Put the credentials in a labelled Secret, and list them under secretTargetRef.")
 	}
 	return auth
 }
@@ -101,18 +101,18 @@ func podIdentity(f *field) *v1alpha1.PodIdentity {
 	switch provider {
 	case v1alpha1.IdentityAWS, v1alpha1.IdentityGCP, v1alpha1.IdentityAzure, v1alpha1.IdentityNone:
 	case "aws-eks", "aws-kiam":
-		f.drop(ToDo, "Not converted. "+assumeRole)
+		f.drop(Required, "Not converted. "+assumeRole)
 		return nil
 	default:
-		f.drop(ToDo, "Not converted. Write a provider of aws, gcp or azure-workload.")
+		f.drop(Required, "Not converted. Write a provider of aws, gcp or azure-workload.")
 		return nil
 	}
 	if owner := f.at("identityOwner"); owner.value == "workload" {
-		owner.drop(ToDo, "Not converted. "+assumeRole)
+		owner.drop(Required, "Not converted. "+assumeRole)
 	} else {
 		owner.drop(NotConverted, "The identity is always that of trimtab-triggers.")
 	}
-	f.at("identityAuthorityHost").drop(ToDo, "Not converted: tokens come from the authority that trimtab-triggers is installed with.")
+	f.at("identityAuthorityHost").drop(Required, "Not converted: tokens come from the authority that trimtab-triggers is installed with.")
 	return read[*v1alpha1.PodIdentity](f)
 }
 
@@ -127,22 +127,22 @@ func (d *draft) needLabel(f *field, kind, name string) {
 	d.labelled[object] = true
 	command := Kubectl(d.namespace, "label", object, secrets.Label+"=true")
 	if clusterWide {
-		f.noteCommand(ToDo, command, "%s %s is in KEDA's namespace, and a policy reads only its own. Copy it to this one, and then label it:", kind, name)
+		f.noteCommand(Required, command, "%s %s is in KEDA's namespace, and a policy reads only its own. Copy it to this one, and then label it:", kind, name)
 	} else {
-		f.noteCommand(ToDo, command, "Trimtab reads %s %s only once it is labelled, which opens it to every policy in the namespace:", kind, name)
+		f.noteCommand(Required, command, "Trimtab reads %s %s only once it is labelled, which opens it to every policy in the namespace:", kind, name)
 	}
 }
 
 // needVariable follows one of the workload's environment variables to where its value is kept.
 func (d *draft) needVariable(f *field, container string) {
 	if d.workload == nil {
-		f.note(ToDo, "This reads the workload's environment. Label any Secret or ConfigMap that the variable comes from with %s=true.", secrets.Label)
+		f.note(Required, "This reads the workload's environment. Label any Secret or ConfigMap that the variable comes from with %s=true.", secrets.Label)
 		return
 	}
 	containers := workload.Containers(&d.workload.Template.Spec)
 	i := slices.IndexFunc(containers, func(c *corev1.Container) bool { return container == "" || c.Name == container })
 	if i < 0 {
-		f.note(ToDo, "This reads the environment of container %q, which the pod template does not have.", container)
+		f.note(Required, "This reads the environment of container %q, which the pod template does not have.", container)
 		return
 	}
 	for _, variable := range slices.Backward(containers[i].Env) {

@@ -129,7 +129,7 @@ func (d *draft) convertVertical() {
 	first := d.vertical[0]
 	d.convertVPA(first)
 	for _, other := range d.vertical[1:] {
-		other.root.note(ToDo, "Two VPAs have this workload, and the policy follows %s. Check that it is the right one.", describe(first.Object))
+		other.root.note(Required, "Two VPAs have this workload, and the policy follows %s. Check that it is the right one.", describe(first.Object))
 		other.dropSpec("Another VPA has this workload.")
 	}
 	for _, s := range d.vertical {
@@ -156,10 +156,10 @@ func (d *draft) convertHorizontal() {
 		// Two of one name are versions of one object, as for two clusters.
 		case s.GroupKind() == hpaKind && title(s.Object) != title(first.Object):
 			d.addMetrics(s)
-			s.root.note(ToDo, "It scales the same workload as %s, whose bounds and behavior the policy follows. Its metrics are added. Check both.", describe(first.Object))
+			s.root.note(Required, "It scales the same workload as %s, whose bounds and behavior the policy follows. Its metrics are added. Check both.", describe(first.Object))
 			s.dropSpec("Another autoscaler has this workload.")
 		default:
-			s.root.note(ToDo, "The one at %s scales the same workload as %s, which the policy follows. Check that it is the right one.", cmp.Or(s.File, "the cluster"), describe(first.Object))
+			s.root.note(Required, "The one at %s scales the same workload as %s, which the policy follows. Check that it is the right one.", cmp.Or(s.File, "the cluster"), describe(first.Object))
 			s.dropSpec("Another autoscaler has this workload.")
 		}
 		if s.GroupKind() == scaledObjectKind {
@@ -189,7 +189,7 @@ func (d *draft) copyLabels(s *source) {
 func noteOwner(s *source) {
 	owners := s.at("metadata", "ownerReferences")
 	if items := owners.items(); len(items) > 0 {
-		owners.drop(ToDo, fmt.Sprintf("Not converted: %s %s owns it, and would make it again. Turn autoscaling off there before the take-over.", items[0].at("kind").text(), items[0].at("name").text()))
+		owners.drop(Required, fmt.Sprintf("Not converted: %s %s owns it, and would make it again. Turn autoscaling off there before the take-over.", items[0].at("kind").text(), items[0].at("name").text()))
 	}
 }
 

@@ -36,18 +36,18 @@ func TestWithTheController(t *testing.T) {
 	}
 }
 
-func (s *scene) field(text, name string) string { return fmt.Sprint(s.live(text).Object[name]) }
+func (s *scene) specOf(text string) string { return fmt.Sprint(s.live(text).Object["spec"]) }
 
 func twelvePodsStay(s *scene) {
 	s.create(strings.Replace(hpa, "minReplicas: 2", "minReplicas: 12", 1))
 	s.expectPods(12, "200m")
 	s.patch(hpa, "{spec: {minReplicas: 2}}")
 	s.sizeByVPA()
-	pods, oldHPA, oldVPA := s.podNames(), s.field(hpa, "spec"), s.field(vpa, "spec")
+	pods, oldHPA, oldVPA := s.podNames(), s.specOf(hpa), s.specOf(vpa)
 	s.adopt()
 
 	s.migrate("takeover", "web").says(s.T, 0, "12 replicas of app 900m/512Mi, and its template says app 200m/512Mi", "Nothing was changed")
-	if s.live(record) != nil || s.live(hpa) == nil || s.live(policy).GetGeneration() != 1 || s.field(vpa, "spec") != oldVPA {
+	if s.live(record) != nil || s.live(hpa) == nil || s.live(policy).GetGeneration() != 1 || s.specOf(vpa) != oldVPA {
 		s.Fatal("the plan alone changed something")
 	}
 	s.migrate("takeover", "web", "--apply").says(s.T, 0, "Trimtab is in charge")
@@ -70,7 +70,7 @@ func twelvePodsStay(s *scene) {
 	s.migrate("rollback", "web", "--apply").says(s.T, 0, "The old autoscalers are in charge")
 	s.migrate("rollback", "web", "--apply").says(s.T, 0, "nothing to roll back")
 	s.expectPods(13, "900m")
-	if s.field(hpa, "spec") != oldHPA || s.field(vpa, "spec") != oldVPA || s.live(record) != nil || s.trimtabWrites() || !slices.Equal(pods, s.podNames()) {
+	if s.specOf(hpa) != oldHPA || s.specOf(vpa) != oldVPA || s.live(record) != nil || s.trimtabWrites() || !slices.Equal(pods, s.podNames()) {
 		s.Fatal("want the old autoscalers as they were, in charge of the same pods")
 	}
 	s.patch(hpa, "{spec: {maxReplicas: 12}}")
@@ -134,7 +134,7 @@ func crashesAreMended(s *scene) {
 	s.scaleByKEDA()
 	s.finalizeAsKEDA()
 	s.sizeByVPA()
-	oldScaledObject, oldVPA := s.field(kedaManaged, "spec"), s.field(vpa, "spec")
+	oldScaledObject, oldVPA := s.specOf(kedaManaged), s.specOf(vpa)
 	s.adopt()
 
 	if diff := cmp.Diff([]string{
@@ -155,8 +155,8 @@ func crashesAreMended(s *scene) {
 		s.Error(diff)
 	}
 	s.expectPods(2, "900m")
-	if s.field(kedaManaged, "spec") != oldScaledObject || s.field(vpa, "spec") != oldVPA || s.live(kedaHPA) != nil {
-		s.Errorf("want the ScaledObject and the VPA as they were, and KEDA's HPA left to KEDA; got %s", s.field(kedaManaged, "spec"))
+	if s.specOf(kedaManaged) != oldScaledObject || s.specOf(vpa) != oldVPA || s.live(kedaHPA) != nil {
+		s.Errorf("want the ScaledObject and the VPA as they were, and KEDA's HPA left to KEDA; got %s", s.specOf(kedaManaged))
 	}
 }
 

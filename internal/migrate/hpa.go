@@ -94,7 +94,7 @@ func (d *draft) addMetrics(s *source) {
 	s.annotation(legacyPrefix + "current-metrics").skip()
 	for _, annotation := range s.at("metadata", "annotations").entries() {
 		if strings.HasPrefix(annotation.name, AdapterPrefix) {
-			annotation.drop(ToDo, "Not converted: kube-metrics-adapter reads this from the HPA, so the metric goes when the HPA does. Read it another way first, such as by a trigger.")
+			annotation.drop(Required, "Not converted: kube-metrics-adapter reads this from the HPA, so the metric goes when the HPA does. Read it another way first, such as by a trigger.")
 		}
 	}
 }

@@ -148,7 +148,7 @@ func (d *draft) addTriggers(list *field) {
 		d.signals().Triggers = append(d.signals().Triggers, trigger)
 	}
 	if service != nil {
-		list.note(ToDo, "These run in trimtab-triggers. Install it, and name it in triggers.address of the controller's configuration.")
+		list.note(Required, "These run in trimtab-triggers. Install it, and name it in triggers.address of the controller's configuration.")
 	}
 }
 
@@ -167,10 +167,10 @@ func (d *draft) adaptResourceTrigger(f *field, trigger *v1alpha1.Trigger) {
 func (d *draft) checkTrigger(f *field, trigger v1alpha1.Trigger, auth *v1alpha1.Authentication) {
 	verdict := catalog.Check(trigger, auth)
 	if verdict.Refusal != "" {
-		f.note(ToDo, "Trimtab will not run this trigger: %s.", verdict.Refusal)
+		f.note(Required, "Trimtab will not run this trigger: %s.", verdict.Refusal)
 	}
 	if verdict.CloudIdentity {
-		f.note(ToDo, "It uses a cloud identity, and a role that trusts KEDA's service account does not trust that of trimtab-triggers. "+
+		f.note(Required, "It uses a cloud identity, and a role that trusts KEDA's service account does not trust that of trimtab-triggers. "+
 			"Have it do so, and list this namespace in triggers.cloudIdentity.namespaces of the controller's configuration.")
 	}
 	for _, difference := range catalog.Differences(trigger) {
@@ -182,7 +182,7 @@ func (d *draft) checkTrigger(f *field, trigger v1alpha1.Trigger, auth *v1alpha1.
 		case strings.HasSuffix(setting.name, "FromEnv"):
 			d.needVariable(setting, d.signals().EnvSourceContainerName)
 		case holdsCredential(setting.name, setting.value):
-			setting.note(ToDo, "This looks like a credential, and whoever can read the policy can read it. Move it to a Secret, under signals.authentications.")
+			setting.note(Required, "This looks like a credential, and whoever can read the policy can read it. Move it to a Secret, under signals.authentications.")
 		}
 	}
 	if kind := trigger.Metadata["resourceKind"]; trigger.Type == "kubernetes-resource" && (kind == secretKind || kind == configMapKind) {

@@ -196,7 +196,7 @@ func (c *converter) convert(key targetKey) {
 		c.Problems = append(c.Problems, problems...)
 	default:
 		if existing != nil {
-			policy.Notes = append(policy.Notes, Note{Level: ToDo, Text: "The cluster has a policy of this name already. Applying this one undoes any edits to it."})
+			policy.Notes = append(policy.Notes, Note{Level: Required, Text: "The cluster has a policy of this name already. Applying this one undoes any edits to it."})
 		}
 		c.Policies = append(c.Policies, policy)
 	}

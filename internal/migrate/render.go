@@ -21,7 +21,7 @@ import (
 const commentWidth = 110
 
 var headings = [...]string{
-	ToDo:         "To do before the take-over:",
+	Required:     "To do before the take-over:",
 	Differs:      "Good to know:",
 	NotConverted: "Not converted:",
 	NoSetting:    "Status and bookkeeping, left out:",

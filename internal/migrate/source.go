@@ -12,8 +12,8 @@ import (
 type Level int
 
 const (
-	// ToDo must be seen to before the policy can take over.
-	ToDo Level = iota
+	// Required must be seen to before the policy can take over.
+	Required Level = iota
 	// Differs is converted, but will not behave quite as it did.
 	Differs
 	// NotConverted has no counterpart in the policy.
