@@ -123,6 +123,7 @@ func (s *scene) crashThrough(makePlan func(context.Context, client.Client, clien
 	for {
 		plan, err := makePlan(s.Context(), c, s.key, handover.Options{})
 		must(s.T, err)
+		plan.Print(s.Output())
 		if err := plan.Run(s.Context(), io.Discard, 2*time.Minute); !errors.Is(err, errCrash) {
 			must(s.T, err)
 			return transport.writes

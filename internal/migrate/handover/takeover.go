@@ -96,7 +96,9 @@ func (t *takeOver) read(ctx context.Context, key client.ObjectKey) (err error) {
 // checkPolicy asks whether the policy is able to do all that the rivals did.
 func (t *takeOver) checkPolicy() {
 	spec := &t.policy.Spec
-	if t.policy.Status.ObservedGeneration != t.policy.Generation {
+	// An earlier attempt may have set the mode a moment ago. A step waits for the answer to that.
+	unanswered := t.policy.Generation - t.policy.Status.ObservedGeneration
+	if resumed := spec.Mode == v1alpha1.ModeApply && t.record.stored(); unanswered > 1 || unanswered == 1 && !resumed {
 		t.object("The controller has not reported on this policy yet. Check that it runs.")
 	} else if signals := condition(t.policy, v1alpha1.ConditionSignalsHealthy); signals.Status != metav1.ConditionTrue {
 		t.object("The policy cannot read all its signals. %s", strings.TrimSpace(signals.Message+" "+readyFault(t.policy)))
