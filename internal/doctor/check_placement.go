@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/placement"
@@ -87,18 +88,24 @@ func (s *Snapshot) preferApart(w *subject, keys []string) *fix {
 	// The old pods repel the new ones too. Where they fill every place, a rollout that waits for a
 	// new pod before it removes an old one never starts.
 	replicas := max(w.Replicas, 1)
-	if w.GVK.Kind != "Deployment" || w.maxUnavailable == nil || !stored(holder) || w.places == 0 || w.places > replicas {
+	switch {
+	case w.places == 0 || w.places > replicas || w.GVK.Kind == "StatefulSet":
 		return f.merge(holder, patch)
+	case w.GVK.Kind != "Deployment" || w.rolling == nil || !stored(holder):
+		return f.say("The old pods repel the new ones, so a rolling update needs a maxUnavailable that lets one stop first.").merge(holder, patch)
 	}
-	unavailable := workload.Path{"spec", "strategy", "rollingUpdate", "maxUnavailable"}
-	share := (100*(replicas-w.places+1) + replicas - 1) / replicas
+	strategy := workload.Path{"spec", "strategy"}
 	if w.places == 1 {
-		f.say("The old pod repels the new ones, so it must stop first: expect a short outage.")
+		// A pod that is made while the old one still stops can wait five minutes for the scheduler's next try.
+		f.say("The old pod repels the new ones, so it must stop first: expect a short outage.").
+			merge(holder, nest(strategy, tree{"type": appsv1.RecreateDeploymentStrategyType, "rollingUpdate": nil}))
 	} else {
-		f.say("The old pods repel the new ones, so one must stop first.")
+		share := (100*(replicas-w.places+1) + replicas - 1) / replicas
+		f.say("The old pods repel the new ones, so one must stop first. The scheduler may take five minutes to fill its place.").
+			merge(holder, nest(strategy.Child("rollingUpdate", "maxUnavailable"), fmt.Sprintf("%d%%", share)))
 	}
-	return f.merge(holder, nest(unavailable, fmt.Sprintf("%d%%", share))).merge(holder, patch).
-		on(holder, "rollout status", "--timeout=10m").merge(holder, nest(unavailable, w.maxUnavailable))
+	return f.merge(holder, patch).on(holder, "rollout status", "--timeout=15m").
+		merge(holder, nest(strategy, appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: w.rolling}))
 }
 
 func unschedulable(pod *corev1.Pod) *corev1.PodCondition {

@@ -33,6 +33,7 @@ type ward struct {
 }
 
 func newWard(t testing.TB) *ward {
+	t.Helper()
 	cluster := testenv.Shared(t)
 	return &ward{t, cluster, cluster.Namespace(t)}
 }
@@ -80,7 +81,7 @@ func (w *ward) paste(report *Report) {
 	for _, f := range report.Findings {
 		kubectl := w.Command(w, "kubectl")
 		shell := exec.CommandContext(w.Context(), "sh", "-ec", f.Fix)
-		shell.Env = append(kubectl.Env, "PATH="+filepath.Dir(kubectl.Path)+":"+os.Getenv("PATH"))
+		shell.Env = slices.Concat(kubectl.Env, of("PATH="+filepath.Dir(kubectl.Path)+":"+os.Getenv("PATH")))
 		if out, err := shell.CombinedOutput(); err != nil {
 			w.Fatalf("the fix fails: %v\n%s\n%s", err, f.Fix, out)
 		}

@@ -92,10 +92,7 @@ func (in *inventory) addWorkload(obj client.Object, view *workload.Workload) *su
 	w := &subject{Workload: view}
 	switch obj := obj.(type) {
 	case *appsv1.Deployment:
-		w.omitsReplicas = obj.Spec.Replicas == nil
-		if rolling := obj.Spec.Strategy.RollingUpdate; rolling != nil {
-			w.maxUnavailable = rolling.MaxUnavailable
-		}
+		w.omitsReplicas, w.rolling = obj.Spec.Replicas == nil, obj.Spec.Strategy.RollingUpdate
 		for _, c := range obj.Status.Conditions {
 			if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
 				w.createFailure = c.Message

@@ -15,6 +15,7 @@ import (
 )
 
 func parsed[T any](t testing.TB, object string) *T {
+	t.Helper()
 	var typed T
 	if err := yaml.Unmarshal([]byte(object), &typed); err != nil {
 		t.Fatal(err)
@@ -24,6 +25,7 @@ func parsed[T any](t testing.TB, object string) *T {
 
 // visitOf is a healthy target whose pods each use 100m of 500m.
 func visitOf(t testing.TB, pods int) Visit {
+	t.Helper()
 	v := Visit{
 		Policy: parsed[v1alpha1.ScalingPolicy](t, policy), Target: workload.FromBuiltin(parsed[appsv1.Deployment](t, web)),
 		Observation: &optimizer.Observation{Time: noon, LatencySeconds: new(0.02)},

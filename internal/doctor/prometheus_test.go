@@ -36,6 +36,7 @@ func record(b *promfixture.Builder, metric, name string, early, late phase) {
 }
 
 func configFor(t testing.TB, url string) *config.Config {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	text := fmt.Sprintf("{apiVersion: config.trimtab.dev/v1alpha1, kind: Configuration, prometheus: {servers: [{name: main, url: %q, namespaces: [default]}]}}", url)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -271,8 +271,6 @@ func namesOf(scalers []*scaler) string {
 	return inWords(names)
 }
 
-func (a *scaler) bounds() string { return fmt.Sprintf("%s (%d to %d replicas)", a, a.min, a.max) }
-
 // sentence ends another program's message as one.
 func sentence(text string) string {
 	const longest = 400

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/pricing"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -93,8 +93,8 @@ type subject struct {
 	omitsReplicas, omitsNamespace bool
 	// createFailure is why the workload's controller cannot create pods.
 	createFailure string
-	// maxUnavailable is set for a Deployment that is updated by rolling.
-	maxUnavailable *intstr.IntOrString
+	// rolling is set for a Deployment that is updated by rolling.
+	rolling *appsv1.RollingUpdateDeployment
 
 	scalers []*scaler
 	live    []*corev1.Pod

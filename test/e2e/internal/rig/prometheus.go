@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -44,7 +45,8 @@ func (r *Rig) startPrometheus(withNodes bool) *testenv.Prometheus {
 	})
 	relay := httptest.NewServer(mux)
 	r.t.Cleanup(relay.Close)
-	config := fmt.Sprintf(`
+	var config strings.Builder
+	fmt.Fprintf(&config, `
 scrape_configs:
 - job_name: %s
   scrape_interval: 5s
@@ -56,7 +58,7 @@ scrape_configs:
 	}
 	for _, node := range nodes.Items {
 		// cAdvisor's own times are up to 20 s apart, which would leave holes in a rate over 30 s.
-		config += fmt.Sprintf(`- job_name: cadvisor-%[1]s
+		fmt.Fprintf(&config, `- job_name: cadvisor-%[1]s
   scrape_interval: 5s
   honor_timestamps: false
   metrics_path: /cadvisor/%[1]s
@@ -64,7 +66,7 @@ scrape_configs:
   metric_relabel_configs: [{source_labels: [__name__], regex: container_cpu_.*, action: keep}]
 `, node.Name, relay.Listener.Addr())
 	}
-	return testenv.StartPrometheus(r.t, testenv.PrometheusOptions{Config: config})
+	return testenv.StartPrometheus(r.t, testenv.PrometheusOptions{Config: config.String()})
 }
 
 func (r *Rig) serveTargets(w http.ResponseWriter, request *http.Request) {
