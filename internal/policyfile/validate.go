@@ -56,7 +56,7 @@ func setDefaults(spec *v1alpha1.ScalingPolicySpec) {
 	}
 	if git := spec.GitOps; git != nil {
 		git.MinChange = cmp.Or(git.MinChange, "10%")
-		git.SettleTime = cmp.Or(git.SettleTime, &metav1.Duration{Duration: time.Hour})
+		git.SettleTime = cmp.Or(git.SettleTime, &metav1.Duration{Duration: 3 * time.Hour})
 		git.MinInterval = cmp.Or(git.MinInterval, &metav1.Duration{Duration: 24 * time.Hour})
 	}
 	if slo := spec.SLO; slo != nil {

@@ -106,6 +106,8 @@ func (r *reader) validateGitOps(g *v1alpha1.GitOps) {
 		"write an HTTPS or SSH clone URL with no password in it, such as https://github.com/acme/shop.git; local files are refused")
 	r.check(g.ServerURL == "" || serverURLPattern.MatchString(g.ServerURL), "spec.gitops.serverURL",
 		"write the address of the host's web pages with no password in it, such as https://git.example.com")
+	r.check(!strings.HasPrefix(g.Path, "/") && !slices.Contains(strings.Split(g.Path, "/"), ".."), "spec.gitops.path",
+		"write a path from the repository's root with no leading / and no .., such as apps/shop/production")
 	r.check(g.SecretRef == nil || workloadPattern.MatchString(g.SecretRef.Name), "spec.gitops.secretRef.name",
 		"write the Secret's name alone; it must be in the policy's namespace")
 }
