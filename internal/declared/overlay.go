@@ -82,7 +82,7 @@ func (o *overlay) setIn(object yamledit.Index, left []yamledit.Change) []yamledi
 				inSite, ok := s.locate(change.Path[1:])
 				return ok && (adding || yamledit.Find(s.node, inSite) != nil)
 			})
-			left = append(elsewhere, o.tryAllOrEach(here, s.file, s.edits)...)
+			left = slices.Concat(elsewhere, o.tryAllOrEach(here, s.file, s.edits))
 		}
 	}
 	for _, l := range o.ownLayers(object) {

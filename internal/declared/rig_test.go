@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,10 @@ type scenario struct {
 	before, after fstest.MapFS
 }
 
+var marked = regexp.MustCompile(`(?s)«(.*?)¦(.*?)»`)
+
 func readScenario(t testing.TB, file string) scenario {
+	t.Helper()
 	text, err := os.ReadFile(file)
 	must(t, err)
 	parts := strings.Split(string(text), "\n-- ")
@@ -58,14 +62,7 @@ func readScenario(t testing.TB, file string) scenario {
 			must(t, err)
 			content = string(copied)
 		}
-		var before, after string
-		for i, piece := range strings.Split(strings.ReplaceAll(content, "»", "«"), "«") {
-			was, is, _ := strings.Cut(piece, "¦")
-			if i%2 == 0 {
-				is = was
-			}
-			before, after = before+was, after+is
-		}
+		before, after := marked.ReplaceAllString(content, "$1"), marked.ReplaceAllString(content, "$2")
 		s.before[name], s.after[name] = &fstest.MapFile{Data: []byte(before)}, &fstest.MapFile{Data: []byte(after)}
 	}
 	return s

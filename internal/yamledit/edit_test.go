@@ -3,6 +3,7 @@ package yamledit_test
 import (
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -94,15 +95,10 @@ var edits = map[string]struct{ changes, text string }{
 	"inside single quotes":     {"v.>.0.value=2m", "v: '[{op: ''add'', value: ''«1m¦2m»''}]'\n"},
 }
 
+var marked = regexp.MustCompile(`(?s)«(.*?)¦(.*?)»`)
+
 func sides(text string) (before, after string) {
-	for i, part := range strings.Split(strings.ReplaceAll(text, "»", "«"), "«") {
-		was, is, _ := strings.Cut(part, "¦")
-		if i%2 == 0 {
-			is = was
-		}
-		before, after = before+was, after+is
-	}
-	return before, after
+	return marked.ReplaceAllString(text, "$1"), marked.ReplaceAllString(text, "$2")
 }
 
 func TestOnlyTheChangedBytesDifferHoweverTheFileIsSaved(t *testing.T) {
