@@ -68,7 +68,7 @@ type Gitea struct {
 // StartGitea runs until Stop is called.
 func StartGitea(t testing.TB) *Gitea {
 	t.Helper()
-	dir, dirErr := os.MkdirTemp("", "gitea")
+	dir, dirErr := os.MkdirTemp("", "gitea") //nolint:usetesting // It may outlive the test that starts it.
 	web, webErr := testenv.FreeAddress()
 	sshAddress, sshErr := testenv.FreeAddress()
 	me, userErr := user.Current()
@@ -161,7 +161,7 @@ type giteaReviewer struct {
 
 func (g giteaReviewer) Requests() (requests []Request) {
 	for page := 1; page != 0; {
-		pulls, response, err := g.client.ListRepoPullRequests("acme", g.name, gitea.ListPullRequestsOptions{State: gitea.StateAll, ListOptions: gitea.ListOptions{Page: page}})
+		pulls, response, err := g.client.ListRepoPullRequests("acme", g.name, gitea.ListPullRequestsOptions{State: gitea.StateAll, ListOptions: gitea.ListOptions{Page: page, PageSize: 50}})
 		must(g.t, err)
 		for _, p := range pulls {
 			requests = append(requests, Request{Number: p.Index, Title: p.Title, Body: p.Body, Head: p.Head.Name, Open: p.State == gitea.StateOpen, Merged: p.HasMerged})

@@ -16,7 +16,10 @@ import (
 )
 
 // The GitHub App that InstallApp installs.
-const AppID, InstallationID = "7", "42"
+const (
+	AppID          = "7"
+	InstallationID = "42"
+)
 
 // InstallApp returns the private key of a new GitHub App.
 func (l *Local) InstallApp() string {

@@ -105,10 +105,11 @@ func apiMessage(body io.Reader) string {
 		Errors  []struct{ Message string }
 	}
 	_ = json.NewDecoder(io.LimitReader(body, 4096)).Decode(&answer) // What has another form is left out.
-	said := strings.Trim(string(answer.Message), `"[]`)
+	parts := []string{strings.Trim(string(answer.Message), `"[]`)}
 	for _, detail := range answer.Errors {
-		said += ": " + detail.Message
+		parts = append(parts, detail.Message)
 	}
+	said := strings.Join(parts, ": ")
 	if said == "" {
 		return ""
 	}

@@ -41,7 +41,10 @@ func NewClone(remote access.Remote, branch string, budget *Budget) *Clone {
 }
 
 // Close gives the clone's memory back to the budget.
-func (c *Clone) Close() { c.keep(nil) }
+func (c *Clone) Close() {
+	c.snapshot = nil
+	_ = c.share.resize(0) // Shrinking cannot fail.
+}
 
 // Ref returns where a reference such as refs/pull/1/head pointed at the last Sync, or the zero hash.
 func (c *Clone) Ref(name string) plumbing.Hash { return c.refs[name] }
@@ -99,7 +102,8 @@ func (c *Clone) advance(ctx context.Context, branch string, head plumbing.Hash) 
 		next, err = newSnapshot(objects, branch, head, c.share.budget)
 	}
 	if err == nil {
-		return c.keep(next)
+		c.snapshot = next
+		return c.share.resize(next.bytes)
 	}
 	failure := fault.Of(err)
 	if c.snapshot != nil && ctx.Err() == nil && failure.Status == 0 {
@@ -110,14 +114,6 @@ func (c *Clone) advance(ctx context.Context, branch string, head plumbing.Hash) 
 		c.oversized = head
 	}
 	return err
-}
-
-func (c *Clone) keep(snapshot *Snapshot) error {
-	c.snapshot = snapshot
-	if snapshot == nil {
-		return c.share.resize(0)
-	}
-	return c.share.resize(snapshot.bytes)
 }
 
 // download returns the snapshot's objects and those of one more commit.
