@@ -30,6 +30,7 @@ func must[T any](value T, err error) T {
 }
 
 func newRing(t testing.TB, size int64) *Ring {
+	t.Helper()
 	ring := must(NewRing(size))
 	t.Cleanup(func() { _ = ring.Close() })
 	return ring
