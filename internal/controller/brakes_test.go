@@ -107,7 +107,7 @@ func TestSizesWaitTheirTurnWhileReplicasOnlyGrow(t *testing.T) {
 			s.run(web, "mode: Recommend, resize: "+mode)
 			s.eventually(func() error { return expect("ready", s.deployment("slow").Status.ReadyReplicas, 2) })
 			// The other workload's pods never get their new size, nor become ready with it.
-			s.kubelet.report(func(pod *corev1.Pod, status *corev1.PodStatus) {
+			s.kubelet.Report(func(pod *corev1.Pod, status *corev1.PodStatus) {
 				if strings.HasPrefix(pod.Name, "slow") && requestsOf(&pod.Spec) != "100m/64Mi" {
 					status.ContainerStatuses, status.Conditions = pod.Status.ContainerStatuses, nil
 				}

@@ -83,7 +83,7 @@ func (s *scene) evict(pod *corev1.Pod) {
 	if s.Client.Patch(s.Context(), pod, client.RawPatch("application/merge-patch+json", []byte(`{"metadata":{"finalizers":["test.example/grace"]}}`))) != nil {
 		return
 	}
-	s.kubelet.report(func(pod *corev1.Pod, status *corev1.PodStatus) {
+	s.kubelet.Report(func(pod *corev1.Pod, status *corev1.PodStatus) {
 		if evicted(pod) {
 			*status = pod.Status
 		}

@@ -45,7 +45,7 @@ type scene struct {
 	decisions atomic.Int64
 	// script, where set, decides in place of the optimizer. It is given a Decision to hold.
 	script  atomic.Pointer[func(*optimizer.Observation, *optimizer.Decision)]
-	kubelet *kubelet
+	kubelet *testenv.Kubelet
 	stop    func()
 
 	mu sync.Mutex
@@ -72,7 +72,7 @@ func setScene(t testing.TB) *scene {
 		asController, _ = s.User(t, "system:serviceaccount:trimtab-system:trimtab")
 	})
 	s.options = Options{Config: config.Default(), Interval: 200 * time.Millisecond, Clock: s, Logger: testr.NewWithInterface(t, testr.Options{}), watchOnly: s.namespace, decide: s.decide}
-	s.kubelet = startKubelet(s)
+	s.kubelet = s.StartKubelet(t, s.namespace)
 	return s
 }
 

@@ -234,7 +234,7 @@ func TestOOMKillIsProposedAtOnce(t *testing.T) {
 	s.follow("mode: Propose")
 	s.expectCondition("web", v1alpha1.ConditionGitCurrent, v1alpha1.ReasonGitMatches)
 	killed := metav1.NewTime(s.Now()).Rfc3339Copy()
-	s.kubelet.report(func(_ *corev1.Pod, status *corev1.PodStatus) {
+	s.kubelet.Report(func(_ *corev1.Pod, status *corev1.PodStatus) {
 		status.ContainerStatuses[0].RestartCount = 1
 		status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: killed}
 	})

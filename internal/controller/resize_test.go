@@ -173,7 +173,7 @@ func TestTemplateGetsTheWholeDaysSizeAtMostDaily(t *testing.T) {
 
 // killUnder has the kubelet report an OOM loop for pods with a lower memory limit.
 func (s *scene) killUnder(mebibytes int64) {
-	s.kubelet.report(func(pod *corev1.Pod, status *corev1.PodStatus) {
+	s.kubelet.Report(func(pod *corev1.Pod, status *corev1.PodStatus) {
 		if pod.Spec.Containers[0].Resources.Limits.Memory().Value() >= mebibytes<<20 {
 			return
 		}
@@ -217,7 +217,7 @@ func TestResizesThatRestartKeepToTheDisruptionBudget(t *testing.T) {
 	s := newScene(t)
 	var mu sync.Mutex
 	restarting, mostDown := map[string]time.Time{}, 0
-	s.kubelet.report(func(pod *corev1.Pod, status *corev1.PodStatus) {
+	s.kubelet.Report(func(pod *corev1.Pod, status *corev1.PodStatus) {
 		mu.Lock()
 		defer mu.Unlock()
 		if _, known := restarting[pod.Name]; !known && requestsOf(&pod.Spec) != "100m/64Mi" {
@@ -284,7 +284,7 @@ func TestRefusedResizeIsReportedAndWithdrawn(t *testing.T) {
 			s := newScene(t)
 			s.hold()
 			s.run(web, "")
-			s.kubelet.report(func(pod *corev1.Pod, status *corev1.PodStatus) {
+			s.kubelet.Report(func(pod *corev1.Pod, status *corev1.PodStatus) {
 				if requestsOf(&pod.Spec) == "2/64Mi" {
 					status.ContainerStatuses = pod.Status.ContainerStatuses
 					status.Conditions = append(status.Conditions, corev1.PodCondition{
