@@ -42,14 +42,15 @@ func TestAWorkloadIsObservedInAbsoluteUnits(t *testing.T) {
 	w.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "migration", Labels: map[string]string{"app": "web"}, OwnerReferences: []metav1.OwnerReference{
 		{APIVersion: "batch/v1", Kind: "Job", Name: "migration", UID: "1", Controller: new(true)},
 	}}, Spec: podOf(container("app", "", ""))})
-	w.metrics.serve(sample(pod.Name, time.Now(), "cpu=312500000n memory=200Mi"), sample("migration", time.Now(), "cpu=4 memory=1Gi"))
+	sampled := time.Now().Truncate(time.Second)
+	w.metrics.serve(sample(pod.Name, sampled, "cpu=312500000n memory=200Mi"), sample("migration", sampled, "cpu=4 memory=1Gi"))
 
 	request, limit := optimizer.Resources{CPU: 0.5, Memory: 256 * mi}, optimizer.Resources{Memory: 512 * mi}
 	got := expect(w, optimizer.Observation{
 		Replicas:   1,
 		Containers: []optimizer.Container{{Name: "app", Request: request, Limit: limit}},
 		Pods: []optimizer.Pod{{
-			Name: pod.Name, Created: pod.CreationTimestamp.Time, ReadySince: pod.CreationTimestamp.Time,
+			Name: pod.Name, Created: pod.CreationTimestamp.Time, ReadySince: pod.CreationTimestamp.Time, Sampled: sampled,
 			Containers: []optimizer.PodContainer{{Name: "app", Request: request, Limit: limit, Usage: optimizer.Usage{CPU: new(0.3125), Memory: new(int64(200 * mi))}}},
 		}},
 		Price:   optimizer.Price{CPUHour: 0.05, GiBHour: optimizer.DefaultPrice().GiBHour, Source: "Configured"},
