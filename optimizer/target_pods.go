@@ -92,13 +92,15 @@ func usageOf(pod *Pod, name corev1.ResourceName, container string) (use signal, 
 			continue
 		}
 		size, own, asked := withDefaults(c.Name, c.Request, c.Limit), signal{}, 0.0
-		switch {
-		case name == corev1.ResourceCPU:
+		switch name {
+		case corev1.ResourceCPU:
 			own, asked = signalOf(c.Usage.CPU), size.Request.CPU
-		case name == corev1.ResourceMemory:
+		case corev1.ResourceMemory:
 			if asked = float64(size.Request.Memory); c.Usage.Memory != nil {
 				own = signalOf(new(float64(*c.Usage.Memory)))
 			}
+		default:
+			// The metrics API has no other resource.
 		}
 		found, sampled, requested = true, sampled && own.known, requested && asked > 0
 		use.value, request = use.value+own.value, request+asked

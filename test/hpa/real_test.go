@@ -103,7 +103,8 @@ func (p *pod) report(status *corev1.PodStatus, start time.Time) {
 	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: started}
 	if p.state == ready {
 		condition.Status = corev1.ConditionTrue
-	} else if p.state == lapsed {
+	}
+	if p.state == lapsed {
 		condition.LastTransitionTime = metav1.NewTime(start.Add(-time.Minute))
 	}
 	status.Phase, status.StartTime, status.Conditions = corev1.PodRunning, &started, []corev1.PodCondition{condition}
