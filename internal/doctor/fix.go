@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trimtab-autoscaler/trimtab/internal/shell"
 	"github.com/trimtab-autoscaler/trimtab/internal/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/writers"
@@ -50,26 +51,9 @@ func (f *fix) say(format string, args ...any) *fix {
 	return f
 }
 
-var plainWord = regexp.MustCompile(`^[-\w@%+:,./][-\w@%+=:,./]*$`)
-
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(terminal.Printable(word), "'", `'\''`) + "'"
-}
-
-func (f *fix) command(words ...string) *fix {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = shellQuote(word)
-	}
-	f.lines = append(f.lines, strings.Join(quoted, " "))
-	return f
-}
-
 func (f *fix) kubectl(args ...string) *fix {
-	return f.command(slices.Concat([]string{"kubectl"}, f.kubectlFlags, args)...)
+	f.lines = append(f.lines, shell.Join(slices.Concat([]string{"kubectl"}, f.kubectlFlags, args)...))
+	return f
 }
 
 // on runs a verb on an object. As KIND/NAME, no name can pass for a flag.
@@ -144,7 +128,7 @@ func (f *fix) create(beside *workload.Object, object tree) *fix {
 
 func (f *fix) pipe(object tree, args ...string) *fix {
 	f.kubectl(append(args, "-f", "-")...)
-	f.lines[len(f.lines)-1] = "printf %s " + shellQuote(toJSON(object)) + " | " + f.lines[len(f.lines)-1]
+	f.lines[len(f.lines)-1] = "printf %s " + shell.Quote(toJSON(object)) + " | " + f.lines[len(f.lines)-1]
 	return f
 }
 
