@@ -1,8 +1,12 @@
 # Every target fetches the programs that it needs into .cache/bin. See docs/development.md.
 
 BIN := $(CURDIR)/.cache/bin
+# The one package that links KEDA, whose dependencies take 15 CPU-minutes to build. `make e2e-triggers` tests it.
+KEDA_PKG := ./cmd/trimtab-triggers
+# These would analyse all of those dependencies too. `go vet` still covers that package.
+DEEP_LINTERS := bodyclose,exhaustive,govet,modernize,nilerr,nilnesserr,staticcheck,unparam,unused,wastedassign
 # Packages for `make test` and `make lint`, and further flags for `go test`, such as -race.
-PKG ?= ./...
+PKG ?= $(filter-out ./cmd/...,$(patsubst %/,./%/...,$(filter-out bin/ dist/ docs/ hack/,$(wildcard */)))) ./cmd/trimtab
 TESTFLAGS ?=
 TEST_TOOLS := etcd kube-apiserver kube-controller-manager kubectl helm prometheus promtool
 
@@ -24,14 +28,16 @@ demo: ## Watch Trimtab meet a surge on a real API server; needs no Docker or roo
 	@KUBEBUILDER_ASSETS="$(BIN)" exec .cache/demo
 
 test: tools ## Run the tests, on a real API server and Prometheus
-	KUBEBUILDER_ASSETS="$(BIN)" go test $(TESTFLAGS) $(PKG)
+	KUBEBUILDER_ASSETS="$(BIN)" go test -vet=off $(TESTFLAGS) $(PKG)
 
 lint: ## Check style, vet, generated files and go.mod
 	@hack/tools.sh golangci-lint controller-gen
 	hack/generate.sh --check
 	go mod tidy -diff
-	go vet -tags e2e $(PKG)
+	go vet -tags e2e ./...
 	"$(BIN)/golangci-lint" run $(PKG)
+	"$(BIN)/golangci-lint" run --disable $(DEEP_LINTERS) $(KEDA_PKG)
+	cd test/flux && go mod tidy -diff && "$(BIN)/golangci-lint" run --disable $(DEEP_LINTERS) ./...
 
 generate: ## Regenerate deep copies, CRDs and RBAC from the Go source
 	@hack/tools.sh controller-gen
