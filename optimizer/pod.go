@@ -152,7 +152,7 @@ func (p *pass) buildPod(how sizing, sizes []Container) pod {
 	cores := p.mainCores(sizes)
 	p.trimToNode(sizes)
 	built.fits = p.fitPod(sizes) && p.fitsNode(sizes)
-	if len(p.obs.Nodes) > 0 && p.mainCores(sizes) != cores {
+	if p.mainCores(sizes) != cores {
 		built.load, built.tooSmall = p.mainLoad(p.mainCores(sizes))
 	}
 	built.load = p.limitByFollowers(sizes, built.load)
