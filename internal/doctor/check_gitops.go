@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -56,6 +57,38 @@ func (s *Snapshot) gitOps(w *subject, wanted Code) []Finding {
 		Cause:    fmt.Sprintf("The count in Git is put back %s, also at the peak of a surge.", h.when),
 		Fix:      s.spareCount(e, w, p).String(),
 	}}
+}
+
+// unseenFluxCounts says which workloads Flux may revert unseen. It keeps no record of what it applied,
+// and once an autoscaler has taken the field, a manifest that sets the count looks like one that does not.
+func (s *Snapshot) unseenFluxCounts(subjects []*subject) []Unchecked {
+	const mostNamed = 3
+	var names []string
+	for _, w := range subjects {
+		if len(w.directCounters()) == 0 || fluxSkips(w) || w.reports(GitOpsRevertsScaling) || !countIsHeld(w) {
+			continue
+		}
+		p := writers.ProvenanceOf(w.Workload)
+		if p.Deployed != writers.ClaimLeaves || p.Engine != writers.EngineFluxKustomization && p.Engine != writers.EngineFluxHelmRelease {
+			continue
+		}
+		if e, _ := s.engineOf(w, p); e == nil || !e.Spec.Suspend && !s.spares(e, w) {
+			names = append(names, fullName(&w.Object))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if others := len(names) - mostNamed; others > 0 {
+		names = append(names[:mostNamed], plural(others, "other workload"))
+	}
+	return []Unchecked{{[]Code{GitOpsRevertsScaling, ReleaseWouldReset}, fmt.Sprintf("Flux deploys %s, and between two reverts the cluster "+
+		"does not show whether Git sets spec.replicas. Check the repository with: trimtab doctor -f PATH", inWords(names))}}
+}
+
+// countIsHeld says that some writer holds the count. If none does, no manifest has set it.
+func countIsHeld(w *subject) bool {
+	return slices.ContainsFunc(w.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return workload.Covers(&entry, w.Fields.Replicas) })
 }
 
 // fluxSkips says that the workload's own annotations keep Flux from updating it.

@@ -174,6 +174,30 @@ func TestGitOpsEngines(t *testing.T) {
 	}.run(t)
 }
 
+func TestFluxBetweenTwoRevertsIsNotPassed(t *testing.T) {
+	unscaled := metadata(web, byFlux+", "+managedBy("kustomize-controller", "Apply", "template"))
+	between := edit(unscaled, "managedFields: [", `managedFields: [{manager: kube-controller-manager, operation: Update, subresource: scale, fieldsV1: {"f:spec": {"f:replicas": {}}}}, `)
+	for name, c := range map[string]struct {
+		objects []string
+		doubted bool
+	}{
+		"the autoscaler holds the count": {of(between, hpa, flux), true},
+		"an unseen Kustomization":        {of(between, hpa), true},
+		"nobody has set the count":       {of(unscaled, hpa, flux), false},
+		"a rule spares it":               {of(between, hpa, spec(flux, "ignore: [{paths: [/spec/replicas]}]")), false},
+		"suspended":                      {of(between, hpa, spec(flux, "suspend: true")), false},
+		"no autoscaler":                  {of(between, flux), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report := examine(t, Options{}, c.objects...)
+			expect(t, report, "")
+			if text := report.UncheckedText(); strings.Contains(text, "Flux deploys Deployment default/web") != c.doubted {
+				t.Errorf("doubted should be %v, in:\n%s", c.doubted, text)
+			}
+		})
+	}
+}
+
 func TestOwners(t *testing.T) {
 	holding := metadata(web, owned+", "+managedBy("operator", "Update", "replicas"))
 	cases{

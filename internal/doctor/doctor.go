@@ -170,6 +170,7 @@ func (s *Snapshot) Examine(names ...string) *Report {
 			report.Unchecked = append(report.Unchecked, Unchecked{codes, reason})
 		}
 	}
+	report.Unchecked = append(report.Unchecked, s.unseenFluxCounts(subjects)...)
 	report.Workloads = len(subjects)
 	return report
 }
