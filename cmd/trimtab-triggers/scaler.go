@@ -10,20 +10,27 @@ import (
 	"github.com/kedacore/keda/v2/pkg/scalers/authentication"
 	"github.com/kedacore/keda/v2/pkg/scaling"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/catalog"
 	"github.com/trimtab-autoscaler/trimtab/internal/triggers/wire"
 	"github.com/trimtab-autoscaler/trimtab/internal/triggers/worker"
 )
 
 // kedaScaler is one of KEDA's scalers.
 type kedaScaler struct {
-	scaler scalers.Scaler
+	scaler      scalers.Scaler
+	needsAmount bool
 	// pushed says that an external-push scaler has reported activity since the last Read.
 	pushed atomic.Bool
 }
+
+// standIn is the zero that KEDA puts in place of a NaN, infinite or negative answer. It writes a true
+// zero as "0.000", which is the same amount but not the same struct.
+var standIn = resource.MustParse("0")
 
 // openScaler goes through KEDA's scale handler, because its factory of scalers is private.
 func openScaler(ctx context.Context, request *wire.Request) (worker.Scaler, error) {
@@ -33,7 +40,7 @@ func openScaler(ctx context.Context, request *wire.Request) (worker.Scaler, erro
 	if err != nil {
 		return nil, err
 	}
-	k := &kedaScaler{scaler: built.Scalers[0].Scaler}
+	k := &kedaScaler{scaler: built.Scalers[0].Scaler, needsAmount: catalog.NeedsAmount(request.Settings.Type, request.Settings.Metadata)}
 	if pusher, ok := k.scaler.(scalers.PushScaler); ok && request.Settings.Type == "external-push" {
 		activity := make(chan bool)
 		go pusher.Run(ctx, activity)
@@ -77,6 +84,9 @@ func (k *kedaScaler) readMetric(ctx context.Context, metric *autoscalingv2.Exter
 	}
 	reading := wire.Reading{Active: active, Target: cmp.Or(metric.Target.AverageValue, metric.Target.Value).AsFloat64Slow()}
 	for _, value := range values {
+		if k.needsAmount && value.Value == standIn {
+			return wire.Reading{}, wire.Faultf(v1alpha1.ReasonInvalidValue, `the answer is negative, infinite or NaN; correct the query, or set ignoreNullValues: "true" if that means no load`)
+		}
 		reading.Value += value.Value.AsFloat64Slow()
 	}
 	return reading, nil

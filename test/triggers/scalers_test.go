@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -37,6 +39,7 @@ func TestScalers(t *testing.T) {
 			wantReading(t, wire.Reading{Target: 0.5}, s.read(t, settings))
 		}
 	})
+	t.Run("AnAnswerThatIsNoAmountIsNotZero", func(t *testing.T) { noAmounts(t, s) })
 	t.Run("ActivationAndEnvironment", func(t *testing.T) {
 		b := redisList(t)
 		settings := catalog.Settings{Type: "redis", Metadata: b.trigger.Metadata, Env: values{"PASSWORD": b.secret["password"]}}
@@ -73,6 +76,30 @@ func TestScalers(t *testing.T) {
 		}
 	})
 	t.Run("ExternalScalers", func(t *testing.T) { externalScalers(t, s) })
+}
+
+func noAmounts(t *testing.T, s *service) {
+	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+		fmt.Fprintf(out, `{"data": {"result": [{"value": [1, %q]}]}}`, in.FormValue("query"))
+	}))
+	defer server.Close()
+	query := func(triggerType, answer string) catalog.Settings {
+		return catalog.Settings{Type: triggerType, Metadata: values{
+			"serverAddress": server.URL, "query": answer, "threshold": "2",
+			"url": server.URL + "?query=" + answer, "valueLocation": "data.result.0.value.1", "targetValue": "2",
+		}}
+	}
+	for triggerType, answers := range map[string][]string{"loki": {"NaN", "Inf", "-1"}, "prometheus": {"-1"}, "metrics-api": {"-1"}} {
+		wantReading(t, wire.Reading{Target: 2}, s.read(t, query(triggerType, "0")))
+		for _, answer := range answers {
+			settings := query(triggerType, answer)
+			s.wantFault(t, settings, v1alpha1.ReasonInvalidValue, "ignoreNullValues")
+			settings.Metadata["ignoreNullValues"] = "true"
+			if reading := s.read(t, settings); reading.Value != 0 {
+				t.Errorf("%s ignoring %s: %+v", triggerType, answer, reading)
+			}
+		}
+	}
 }
 
 // ownScaler has two metrics, and is active only by push.

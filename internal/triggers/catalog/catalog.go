@@ -109,12 +109,29 @@ func Strict(triggerType string, metadata map[string]string) map[string]string {
 	return maps.Clone(metadata)
 }
 
+// queries pass on whatever number a server gives. The other types count, and a count that is the
+// difference of two readings may dip below zero on a healthy broker.
+var queries = []string{
+	"arangodb", "aws-cloudwatch", "azure-app-insights", "azure-data-explorer", "azure-log-analytics", "azure-monitor", "cassandra",
+	"clickhouse", "datadog", "dynatrace", "elasticsearch", "etcd", "gcp-spanner", "gcp-stackdriver", "graphite", "huawei-cloudeye",
+	"influxdb", "loki", "metrics-api", "mssql", "mysql", "new-relic", "opensearch", "openstack-metric", "postgresql", "prometheus",
+	"solarwinds", "splunk", "splunk-observability", "sumologic",
+}
+
+// NeedsAmount says that a NaN, infinite or negative answer is unknown, where KEDA reads it as zero.
+func NeedsAmount(triggerType string, metadata map[string]string) bool {
+	return slices.Contains(queries, triggerType) && !IsTrue(metadata["ignoreNullValues"])
+}
+
 // Differences lists, a sentence each, the ways in which a trigger behaves otherwise than under KEDA.
-func Differences(trigger v1alpha1.Trigger) []string {
+func Differences(trigger v1alpha1.Trigger) (differences []string) {
 	if rule, found := emptyRules[trigger.Type]; found && strings.TrimSpace(trigger.Metadata[rule.key]) == "" {
-		return []string{fmt.Sprintf("an empty answer is unknown and lowers nothing, where KEDA reads it as no load; for KEDA's reading set %s: %q", rule.key, rule.lenient)}
+		differences = append(differences, fmt.Sprintf("an empty answer is unknown and lowers nothing, where KEDA reads it as no load; for KEDA's reading set %s: %q", rule.key, rule.lenient))
 	}
-	return nil
+	if NeedsAmount(trigger.Type, trigger.Metadata) {
+		differences = append(differences, `a negative, infinite or NaN answer is unknown and lowers nothing; to read it as no load set ignoreNullValues: "true"`)
+	}
+	return differences
 }
 
 func with(metadata map[string]string, key, value string) map[string]string {
