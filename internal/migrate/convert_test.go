@@ -229,6 +229,14 @@ func TestAPolicyControlsOnlyWhatWasControlledBefore(t *testing.T) {
 	}
 }
 
+func TestAMemoryTargetUnderACeilingIsCalledOut(t *testing.T) {
+	t.Parallel()
+	convert(t, stream(
+		hpa+"  metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 60}}}]\n",
+		vpa+"  resourcePolicy: {containerPolicies: [{containerName: app, maxAllowed: {memory: 256Mi}}]}\n",
+	)).says(t, 0, "use above 60% of it adds replicas")
+}
+
 func TestPausesAreReadAsKEDAReadsThem(t *testing.T) {
 	t.Parallel()
 	for annotations, want := range map[string]*v1alpha1.Pause{
@@ -260,20 +268,21 @@ func TestWhatCannotBeConvertedIsNamedAndTheRestPrinted(t *testing.T) {
 	t.Parallel()
 	other := strings.ReplaceAll(hpa, "web", "other")
 	for text, want := range map[string]string{
-		"apiVersion: keda.sh/v1alpha1\nkind: ScaledJob\nmetadata: {name: encode}\n":                     "<stdin>:1: ScaledJob encode: ScaledJobs are not supported",
-		stream(strings.Replace(hpa, "20", "many", 1), vpa):                                              "<stdin>:7: HorizontalPodAutoscaler web: spec.maxReplicas: write a whole number",
-		strings.Replace(hpa, "  maxReplicas: 20\n", "", 1):                                              "<stdin>:4: HorizontalPodAutoscaler web: spec.maxReplicas: is required",
-		strings.Replace(hpa, "20", "1", 1):                                                              "would be refused: spec.replicas: min (2) is above max (1)",
-		strings.Replace(hpa, "minReplicas: 2", "minReplicas: 0", 1):                                     "spec.minReplicas: is 0",
-		strings.Replace(hpa, "scaleTargetRef", "target", 1):                                             "spec.scaleTargetRef.name: names no workload",
-		strings.Replace(hpa, "autoscaling/v2", "autoscaling/v9", 1):                                     "<stdin>:1: HorizontalPodAutoscaler web: apiVersion: write autoscaling/v1",
-		strings.Replace(hpa, "apiVersion: autoscaling/v2\n", "", 1):                                     `apiVersion "" has no such kind`,
-		hpa + "  metrics: {type: Resource}\n":                                                           "<stdin>:8: HorizontalPodAutoscaler web: spec.metrics: write a list",
-		hpa + "  maxReplicas: 3\n":                                                                      `<stdin>:8: "maxReplicas" is already set on line 7`,
-		hpa + "  behavior: {scaleUp: {tolerance: 1e999999999}}\n":                                       "tolerance: write a quantity",
-		strings.Replace(hpa, "{name: web}", "{name: web, labels: {scaledobject.keda.sh/name: far}}", 1): "KEDA made it from ScaledObject far",
-		vpa + "  updatePolicy: {updateMode: Sometimes}\n":                                               "<stdin>:6: VerticalPodAutoscaler web: spec.updatePolicy.updateMode: write Off",
-		strings.Replace(vpa, "targetRef", "selector", 1):                                                "spec.selector: matches the pods of 0 workloads",
+		"apiVersion: keda.sh/v1alpha1\nkind: ScaledJob\nmetadata: {name: encode}\n":                      "<stdin>:1: ScaledJob encode: ScaledJobs are not supported",
+		stream(strings.Replace(hpa, "20", "many", 1), vpa):                                               "<stdin>:7: HorizontalPodAutoscaler web: spec.maxReplicas: write a whole number",
+		strings.Replace(hpa, "  maxReplicas: 20\n", "", 1):                                               "<stdin>:4: HorizontalPodAutoscaler web: spec.maxReplicas: is required",
+		strings.Replace(hpa, "20", "1", 1):                                                               "would be refused: spec.replicas: min (2) is above max (1)",
+		strings.Replace(hpa, "minReplicas: 2", "minReplicas: 0", 1):                                      "spec.minReplicas: is 0",
+		strings.Replace(hpa, "scaleTargetRef", "target", 1):                                              "spec.scaleTargetRef.name: names no workload",
+		strings.Replace(hpa, "autoscaling/v2", "autoscaling/v9", 1):                                      "<stdin>:1: HorizontalPodAutoscaler web: apiVersion: write autoscaling/v1",
+		strings.Replace(hpa, "apiVersion: autoscaling/v2\n", "", 1):                                      `apiVersion "" has no such kind`,
+		hpa + "  metrics: {type: Resource}\n":                                                            "<stdin>:8: HorizontalPodAutoscaler web: spec.metrics: write a list",
+		hpa + "  metrics: [{type: Resource, resource: {name: cpu, target: {averageUtilisation: 50}}}]\n": "spec.metrics: entry 1 has no source, or no amount",
+		hpa + "  maxReplicas: 3\n":                                                                       `<stdin>:8: "maxReplicas" is already set on line 7`,
+		hpa + "  behavior: {scaleUp: {tolerance: 1e999999999}}\n":                                        "tolerance: write a quantity",
+		strings.Replace(hpa, "{name: web}", "{name: web, labels: {scaledobject.keda.sh/name: far}}", 1):  "KEDA made it from ScaledObject far",
+		vpa + "  updatePolicy: {updateMode: Sometimes}\n":                                                "<stdin>:6: VerticalPodAutoscaler web: spec.updatePolicy.updateMode: write Off",
+		strings.Replace(vpa, "targetRef", "selector", 1):                                                 "spec.selector: matches the pods of 0 workloads",
 	} {
 		got := convert(t, stream(text, other))
 		got.says(t, 1, want)

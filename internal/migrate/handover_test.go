@@ -30,6 +30,7 @@ func TestWithTheController(t *testing.T) {
 		"the way back outlives the policy and the VPA":       wayBackOutlivesThePolicy,
 		"a stuck finalizer keeps Trimtab waiting":            stuckFinalizerIsLeftAlone,
 		"obstacles and missing rights change nothing":        obstaclesChangeNothing,
+		"a policy that is out of date does not take over":    stalePolicyIsStopped,
 		"a checkpoint's memory peak is covered":              memoryPeakIsCovered,
 	} {
 		t.Run(name, func(t *testing.T) { play(newScene(t)) })
@@ -225,6 +226,19 @@ func obstaclesChangeNothing(s *scene) {
 
 	s.patch(record, `{stringData: {objects.yaml: "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, namespace: `+s.key.Namespace+`}}"}}`)
 	s.migrate("rollback", "web", "--apply").says(s.T, 1, "is no autoscaler of this namespace")
+}
+
+func stalePolicyIsStopped(s *scene) {
+	s.scaleByKEDA()
+	s.adopt()
+	s.migrate("takeover", "web").says(s.T, 0)
+	s.patch(kedaManaged, `{metadata: {annotations: {autoscaling.keda.sh/paused-replicas: "0"}}}`)
+	s.migrate("takeover", "web", "--apply").says(s.T, 1, "nothing was changed", "ScaledObject web is paused and the policy is not")
+	s.patch(kedaManaged, `{metadata: {annotations: {autoscaling.keda.sh/paused-replicas: null, autoscaling.keda.sh/paused: "false"}}}`)
+	s.migrate("takeover", "web").says(s.T, 0)
+
+	s.patch(policy, "{spec: {replicas: {min: 1, max: 1}}}")
+	s.migrate("takeover", "web", "--apply").says(s.T, 1, "nothing was changed", "Obstacle: The policy would cut 2 replicas to its maximum of 1")
 }
 
 func memoryPeakIsCovered(s *scene) {

@@ -84,7 +84,10 @@ func (d *draft) addMetrics(s *source) {
 		f.note(Differs, "Not set. The HPA's default, CPU at %d%%, is written out.", defaultCPUPercent)
 	}
 	signals := d.signals()
-	for _, metric := range metrics {
+	for i, metric := range metrics {
+		if !hasAmount(metric) {
+			f.refuse("entry %d has no source, or no amount in its target; check the spelling of averageUtilization, averageValue or value", i+1)
+		}
 		if !slices.ContainsFunc(signals.Metrics, func(have autoscalingv2.MetricSpec) bool { return equality.Semantic.DeepEqual(have, metric) }) {
 			signals.Metrics = append(signals.Metrics, metric)
 			d.noteMetric(f, metric)
@@ -97,6 +100,23 @@ func (d *draft) addMetrics(s *source) {
 			annotation.drop(Required, "Not converted: kube-metrics-adapter reads this from the HPA, so the metric goes when the HPA does. Read it another way first, such as by a trigger.")
 		}
 	}
+}
+
+func hasAmount(metric autoscalingv2.MetricSpec) bool {
+	var target autoscalingv2.MetricTarget
+	switch {
+	case metric.Resource != nil:
+		target = metric.Resource.Target
+	case metric.ContainerResource != nil:
+		target = metric.ContainerResource.Target
+	case metric.Pods != nil:
+		target = metric.Pods.Target
+	case metric.Object != nil:
+		target = metric.Object.Target
+	case metric.External != nil:
+		target = metric.External.Target
+	}
+	return target.AverageUtilization != nil || target.AverageValue != nil || target.Value != nil
 }
 
 func (d *draft) noteMetric(f *field, metric autoscalingv2.MetricSpec) {
@@ -115,6 +135,9 @@ func (d *draft) noteMetric(f *field, metric autoscalingv2.MetricSpec) {
 func (d *draft) noteUtilization(f *field, name corev1.ResourceName, container string, percent int32) {
 	if d.spec.Resize == v1alpha1.ResizeNever {
 		return
+	}
+	if name == corev1.ResourceMemory && slices.ContainsFunc(d.spec.Containers, func(c v1alpha1.ContainerPolicy) bool { return c.Memory != nil && c.Memory.Max != nil }) {
+		f.note(Required, "Once the request is at memory.max, use above %d%% of it adds replicas, up to the maximum if more pods do not use less each. Check that memory.max leaves room.", percent)
 	}
 	var pin string
 	if request := d.templateRequest(name, container); !request.IsZero() {

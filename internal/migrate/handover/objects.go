@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,18 @@ func isVPA(obj *unstructured.Unstructured) bool { return obj.GroupVersionKind() 
 func restoresCount(obj *unstructured.Unstructured) bool {
 	restores, _, _ := unstructured.NestedBool(obj.Object, restorePath...)
 	return restores
+}
+
+// isPaused reads annotations as KEDA does, to which whatever is not a boolean means true.
+func isPaused(obj *unstructured.Unstructured) bool {
+	if obj.GroupVersionKind() != scaledObjectKind {
+		return false
+	}
+	return slices.ContainsFunc([]string{"paused", "paused-scale-in", "paused-scale-out", "paused-replicas"}, func(name string) bool {
+		text, set := obj.GetAnnotations()["autoscaling.keda.sh/"+name]
+		truth, err := strconv.ParseBool(text)
+		return set && (truth || err != nil || name == "paused-replicas")
+	})
 }
 
 func madeByKEDA(obj *unstructured.Unstructured) bool {

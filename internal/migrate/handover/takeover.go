@@ -110,6 +110,8 @@ func (t *takeOver) checkPolicy() {
 	}
 	if spec.Pause != nil {
 		t.warn("The policy is paused, and stays so until you remove spec.pause.")
+	} else if i := slices.IndexFunc(t.rivals, isPaused); i >= 0 {
+		t.object("%s is paused and the policy is not, so scaling would resume. Set spec.pause, or end the pause first.", title(t.rivals[i]))
 	}
 	sized := slices.ContainsFunc(t.rivals, isVPA)
 	if sized && spec.Resize == v1alpha1.ResizeNever {
@@ -124,7 +126,11 @@ func (t *takeOver) checkPolicy() {
 	if sized && !t.target.Settled {
 		t.object("%s is rolling out, so its pods do not show one size to start from. Wait for that to end.", t.target)
 	}
-	if b, count := spec.Replicas, t.target.Replicas; b != nil && spec.Pause == nil && (count > b.Max || b.Idle == nil && count < *b.Min) {
+	switch b, count := spec.Replicas, t.target.Replicas; {
+	case b == nil || spec.Pause != nil && spec.Pause.Direction != v1alpha1.PauseUp:
+	case count > b.Max:
+		t.object("The policy would cut %d replicas to its maximum of %d at once. Raise replicas.max.", count, b.Max)
+	case b.Idle == nil && count < *b.Min:
 		t.warn("%d replicas are outside the policy's bounds of %d to %d.", count, *b.Min, b.Max)
 	}
 }
