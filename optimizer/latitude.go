@@ -174,6 +174,13 @@ var growthGuards = []func(*pass) (int32, Limitation){
 	},
 	// Uneven CPU is no reason to refuse what a target asks for: a few of a queue's consumers may have all its work.
 	func(p *pass) (int32, Limitation) { return p.asked.floor, p.skewedPods() },
+	func(p *pass) (int32, Limitation) {
+		// Without slo.queueDelay, the trigger has already asked for all the consumers that can help.
+		if p.queue.present || !p.hotPartition() || p.Load.Unit == unitRequests || p.policy.hasLatencySLO() {
+			return 0, Limitation{}
+		}
+		return p.asked.floor, hotPartition
+	},
 	(*pass).whileFailing,
 	func(p *pass) (int32, Limitation) {
 		if p.unschedulable == 0 {

@@ -22,6 +22,10 @@ func (p *pass) planRestart(kept pod, live plan) (plan, bool) {
 
 	// Replicas come first and go last, so that the pods that are up carry the load throughout.
 	through := max(p.replicasThroughRollout(next), min(live.target.replicas, p.quotaReplicas(next.sizes)))
+	if p.Load.Unit == unitCores && p.moving() && p.Move.Through > 0 && p.Move.Cores == p.mainCores(next.sizes) {
+		// What a pod uses at rest passes for load here, so the spare pods would call for more, and those again.
+		through = min(through, max(p.Move.Through, live.target.replicas))
+	}
 	result.step = shape{replicas: through, pod: next}
 	if p.ready < through && !live.short {
 		result.step.pod = kept
@@ -29,7 +33,9 @@ func (p *pass) planRestart(kept pod, live plan) (plan, bool) {
 		p.Move = nil
 		return plan{}, false
 	}
-	p.beginMove(next.sizes, true)
+	if p.beginMove(next.sizes, true); p.Move.Through == 0 {
+		p.Move.Through = through
+	}
 	return result, true
 }
 

@@ -17,6 +17,8 @@ type move struct {
 	Restarts bool   `json:"restarts,omitempty"`
 	Begun    moment `json:"begun"`
 	Until    moment `json:"until"`
+	// Through is the count that a move which restarts the pods set out to wait for.
+	Through int32 `json:"through,omitempty"`
 }
 
 func (p *pass) beginMove(sizes []Container, restarts bool) {

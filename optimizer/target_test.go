@@ -135,6 +135,23 @@ func TestUtilisationTargetSettlesOnOneShape(t *testing.T) {
 	})
 }
 
+// With no request rate, what a pod uses at rest passes for load, so each pod added for a rollout calls for more.
+func TestPodsAddedForARolloutDoNotCallForMore(t *testing.T) {
+	for name, signals := range map[string]string{"a target": utilisation("cpu", 70), "no target": ""} {
+		t.Run(name, func(t *testing.T) {
+			each(t, []setup{{name: "15 s", step: tick, scale: 1}, {name: "a minute", bare: true, step: minute, scale: 1}}, func(w *world) {
+				w.set(`replicas: {min: 2, max: 100}, signals: {metrics: [%s]}`, signals)
+				w.app.overhead = 0.04
+				w.demand(0.3)
+				w.deploy(12, unlimited(0.1, 512*mi))
+				all := w.run(2 * hour)
+				w.never(all, "replicas multiply", func(f frame) bool { return f.Replicas > 18 })
+				w.expect("a few larger pods", all.last().Replicas <= 4)
+			})
+		})
+	}
+}
+
 // Work in progress is the load times the latency, so it rises when pods shrink, and asks for more of them.
 func TestMetricThatRisesAsPodsShrinkDoesNotMultiplyThem(t *testing.T) {
 	t.Parallel()

@@ -198,6 +198,17 @@ func TestHotPartitionDoesNotMultiplyATriggersPods(t *testing.T) {
 	})
 }
 
+func TestBusyConsumersBehindAHotPartitionAreNotMultiplied(t *testing.T) {
+	each(t, fixedOrSized, func(w *world) {
+		w.set(`signals: {triggers: [%s]}`, ordersTopic)
+		w.policy.Containers = []v1alpha1.ContainerPolicy{{Name: "app", CPU: between("100m", "2")}}
+		w.queue = &queue{partitions: 64, hotBacklog: 450_000}
+		w.app.overhead = 2
+		w.deploy(8, guaranteed(0.5, 512*mi))
+		w.never(w.run(10*minute), "consumers are added that would idle", func(f frame) bool { return f.Replicas > 8 })
+	})
+}
+
 func TestIdleCountLiesBelowTheMinimum(t *testing.T) {
 	for _, idle := range []int32{0, 1} {
 		t.Run("", func(t *testing.T) {

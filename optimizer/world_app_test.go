@@ -15,6 +15,8 @@ type app struct {
 	cost float64
 	// sidecarCost is the same for every other container.
 	sidecarCost float64
+	// overhead is the cores that the first container uses whatever its load.
+	overhead float64
 	// threads is the most cores that a pod can use; zero for any number.
 	threads float64
 	// dependency is the seconds that a request waits for something other than CPU.
@@ -124,7 +126,7 @@ func (w *world) usage(p *pod, rate float64) []usage {
 	for i, size := range p.sizes {
 		use[i] = usage{cpu: min(idleCPU+rate*a.sidecarCost, cores(size)), memory: 40 * mi}
 	}
-	use[0] = usage{cpu: min(idleCPU+rate*a.cost, a.usable(p)), memory: a.memory(p)}
+	use[0] = usage{cpu: min(idleCPU+a.overhead+rate*a.cost, a.usable(p)), memory: a.memory(p)}
 	if a.bootCPU > 0 && w.now <= p.readyAt+a.bootTail {
 		use[0].cpu = min(a.bootCPU, a.usable(p))
 	}
