@@ -50,8 +50,9 @@ func (l *layer) folder() string { return path.Dir(l.file) }
 const (
 	// originKey marks a staged object with its index among the origins.
 	originKey = "trimtabOrigin"
-	// maxStaged caps a build, in which a few kustomizations that each use the next twice stand for millions.
-	maxStaged = 5000
+	// maxStaged and maxStagedBytes cap a build, in which a few kustomizations that each use the next twice stand for millions.
+	maxStaged      = 5000
+	maxStagedBytes = 16 << 20
 	// maxCopies caps the JSON patch operations that can each double an object.
 	maxCopies = 8
 )
@@ -67,6 +68,7 @@ type stage struct {
 	// incomplete says that objects were left out, so a patch may have nothing to apply to.
 	incomplete bool
 	copies     int
+	bytes      int
 }
 
 // kustomize guards the library, which keeps its schema in global variables.
@@ -133,6 +135,9 @@ func (s *stage) write(name string, node *yaml.Node) error {
 	text, err := yaml.Marshal(&block)
 	if err != nil {
 		return err
+	}
+	if s.bytes += len(text); s.bytes > maxStagedBytes {
+		return fmt.Errorf("its objects and patches come to more than %d MiB", maxStagedBytes>>20)
 	}
 	return s.files.WriteFile(name, text)
 }

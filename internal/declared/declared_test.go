@@ -145,6 +145,18 @@ func TestWhatIsTooLargeOrEndlessIsRefused(t *testing.T) {
 		doubling[fmt.Sprintf("%d/kustomization.yaml", i)] = text(fmt.Sprintf("resources: [../%d, ../%[1]d]", i+1))
 	}
 	refused(t, doubling, "", "more than 5000 objects")
+	doubling["30/web.yaml"] = text(string(webManifest(t).Data) + "status: " + strings.Repeat("x", 2<<20) + "\n")
+	refused(t, doubling, "26", "more than 16 MiB")
+}
+
+func TestFileThatSOPSHasSealedIsNotEdited(t *testing.T) {
+	for settings, editable := range map[string]bool{"mac: ENC": false, "mac: ENC, mac_only_encrypted: true": true} {
+		files := fstest.MapFS{"web.yaml": text(string(webManifest(t).Data) + "sops: {" + settings + "}\n")}
+		edits, err := declared.Edit(files, v1alpha1.GitLocation{}, web, parseSize("app=123m"))
+		if (len(edits) == 1) != editable || strings.Contains(fmt.Sprint(err), "sealed by SOPS") == editable {
+			t.Errorf("%s: got %q, %v", settings, edits, err)
+		}
+	}
 }
 
 func TestACustomKindIsEditedWhereItsFieldsAreDeclared(t *testing.T) {

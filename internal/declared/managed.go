@@ -14,12 +14,7 @@ import (
 // repeats what is live, which may be a namespace's default or somebody's experiment.
 func Managed(spec *v1alpha1.ScalingPolicySpec, sizes []v1alpha1.ContainerSize) (managed []v1alpha1.ContainerSize) {
 	for _, size := range sizes {
-		var entry v1alpha1.ContainerPolicy
-		for _, one := range spec.Containers {
-			if one.Name == size.Name || one.Name == v1alpha1.AllContainers && entry.Name == "" {
-				entry = one
-			}
-		}
+		entry := EntryFor(spec, size.Name)
 		if spec.Resize == v1alpha1.ResizeNever || entry.Mode == v1alpha1.ContainerOff {
 			continue
 		}
@@ -35,4 +30,14 @@ func Managed(spec *v1alpha1.ScalingPolicySpec, sizes []v1alpha1.ContainerSize) (
 		managed = append(managed, size)
 	}
 	return managed
+}
+
+// EntryFor returns a container's own entry in a policy, or else the one for all, or else an empty one.
+func EntryFor(spec *v1alpha1.ScalingPolicySpec, container string) (entry v1alpha1.ContainerPolicy) {
+	for _, one := range spec.Containers {
+		if one.Name == container || one.Name == v1alpha1.AllContainers && entry.Name == "" {
+			entry = one
+		}
+	}
+	return entry
 }

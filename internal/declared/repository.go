@@ -161,6 +161,12 @@ func (r *repository) edit(name string, changes ...yamledit.Change) error {
 	if err != nil {
 		return err
 	}
+	// SOPS refuses to decrypt a file after a change to any value, be it a plain one.
+	if file, _ := r.open(name); slices.ContainsFunc(file.items(), func(d document) bool {
+		return yamledit.TextAt(d.node, "sops", "mac") != "" && yamledit.TextAt(d.node, "sops", "mac_only_encrypted") != "true"
+	}) {
+		return fmt.Errorf("%s is sealed by SOPS, and an edit would break its MAC; move the sizes to a plain file, or encrypt it with mac_only_encrypted", name)
+	}
 	edited, err := yamledit.Apply(raw, changes...)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)

@@ -11,8 +11,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// aliasBudget caps the nodes that aliases add to a text, since a few lines can stand for billions.
-const aliasBudget = 100_000
+// These cap the nodes and the bytes that aliases add to a text, since a few lines can stand for billions.
+const (
+	aliasBudget     = 100_000
+	aliasByteBudget = 4 << 20
+)
 
 // Parse returns the meaning of a text: a node whose Content is the documents, with aliases and
 // merge keys resolved and comments dropped.
@@ -45,16 +48,16 @@ func resolve(node *yaml.Node) (*yaml.Node, error) {
 
 type resolver struct {
 	// open holds the anchors being copied.
-	open  map[*yaml.Node]bool
-	added int
+	open              map[*yaml.Node]bool
+	added, addedBytes int
 }
 
 func (r *resolver) copy(node *yaml.Node) (*yaml.Node, error) {
 	if len(r.open) > 0 {
-		r.added++
+		r.added, r.addedBytes = r.added+1, r.addedBytes+len(node.Value)+len(node.Tag)
 	}
-	if r.added > aliasBudget || r.open[node.Alias] {
-		return nil, fmt.Errorf("line %d: aliases expand to more than %d values", node.Line, aliasBudget)
+	if r.added > aliasBudget || r.addedBytes > aliasByteBudget || r.open[node.Alias] {
+		return nil, fmt.Errorf("line %d: aliases expand to more than %d values or %d MiB", node.Line, aliasBudget, aliasByteBudget>>20)
 	}
 	if node.Kind == yaml.AliasNode {
 		r.open[node.Alias] = true
