@@ -71,7 +71,8 @@ func (f *follower) write(ctx context.Context, s *situation, base *repo.Snapshot,
 func (f *follower) withdraw(ctx context.Context, s *situation, why string) error {
 	next := s.record
 	next.Withdrawn, next.Time = true, s.now.UTC().Truncate(time.Second)
-	closed, err := f.source.login.Host.Close(ctx, s.request.Number, "**Closed by Trimtab.** "+why+"\n\n"+withoutRecord(s.request.Body)+"\n\n"+next.line())
+	// The old description is not sent again: GitLab would run a quick action that someone put there with Trimtab's rights.
+	closed, err := f.source.login.Host.Close(ctx, s.request.Number, "**Closed by Trimtab.** "+why+"\n\n"+next.table()+"\n"+next.line())
 	if err != nil {
 		return err
 	}

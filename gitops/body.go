@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/gitops/internal/hosts"
@@ -86,12 +88,32 @@ func (s *situation) commitMessage(to values) string {
 	return text.String()
 }
 
-func (s *situation) describe(r *record, place string) hosts.Text {
-	var body strings.Builder
-	fmt.Fprintf(&body, "Trimtab recommends this for %s, declared in %s.\n\n| Setting | Before | After |\n|---|---|---|\n", code(s.target.String()), code(place))
-	for _, key := range r.To.moves(s.declared, 0).sorted() {
-		fmt.Fprintf(&body, "| %s | %s | %s |\n", code(key.label()), s.declared.textOf(key), r.To.textOf(key))
+// committedLine must go on reading the commits of earlier releases.
+var committedLine = regexp.MustCompile(`(?m)^(replicas|[-a-z0-9]+ (?:cpu|memory) (?:request|limit)): .+ -> (\d{1,19}[a-zA-Z]{0,2})$`)
+
+// committedValues reads the new values back from a commitMessage.
+func committedValues(message string) values {
+	v := values{}
+	for _, line := range committedLine.FindAllStringSubmatch(message, -1) {
+		if amount, err := resource.ParseQuantity(line[2]); err == nil {
+			key := setting(strings.ReplaceAll(line[1], " ", "/"))
+			v[key] = amountOf(key.resource(), &amount)
+		}
 	}
+	return v
+}
+
+func (c *change) table() string {
+	var text strings.Builder
+	text.WriteString("| Setting | Before | After |\n|---|---|---|\n")
+	for _, key := range c.To.moves(c.From, 0).sorted() {
+		fmt.Fprintf(&text, "| %s | %s | %s |\n", code(key.label()), c.From.textOf(key), c.To.textOf(key))
+	}
+	return text.String()
+}
+
+func (s *situation) describe(r *record, place string) hosts.Text {
+	opening := fmt.Sprintf("Trimtab recommends this for %s, declared in %s.\n\n%s\n", code(s.target.String()), code(place), r.table())
 	paragraphs := []string{"**Cost.** " + s.costText(r.To), "**SLO.** " + s.sloText(), "**Reason.** " + s.reasonText(r.To)}
 	for _, note := range s.notes {
 		paragraphs = append(paragraphs, "**Left out.** "+code(note))
@@ -99,7 +121,7 @@ func (s *situation) describe(r *record, place string) hosts.Text {
 	paragraphs = append(paragraphs, fmt.Sprintf(
 		"The ScalingPolicy %s keeps this request and its description up to date. Commit to the branch, and Trimtab leaves it to you. Close the request, and the same change is not proposed again.",
 		code(s.key.String())), r.line())
-	return hosts.Text{Title: s.title(r.To), Body: body.String() + "\n" + strings.Join(paragraphs, "\n\n")}
+	return hosts.Text{Title: s.title(r.To), Body: opening + strings.Join(paragraphs, "\n\n")}
 }
 
 func (s *situation) costText(to values) string {

@@ -1,6 +1,8 @@
 package gitops
 
 import (
+	"errors"
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
@@ -40,7 +42,7 @@ func TestUsersTextStaysTextInTheBody(t *testing.T) {
 		s.skip(3 * time.Hour)
 		request := s.expectRequest(1, open, "300m/-")
 		s.must(says(request.Body, "@everyone <img src=x> [a](b) /merge"))
-		outside := regexp.MustCompile("`[^`\r\n]+`").ReplaceAllString(withoutRecord(request.Body), "")
+		outside := regexp.MustCompile("`[^`\r\n]+`").ReplaceAllString(recordLine.ReplaceAllString(request.Body, ""), "")
 		if strings.ContainsAny(outside, "`@<[\u202e") || strings.Contains(outside, "/merge") {
 			t.Errorf("markup outside code spans:\n%s", outside)
 		}
@@ -48,6 +50,34 @@ func TestUsersTextStaysTextInTheBody(t *testing.T) {
 		s.repo.Checkout(request.Head)
 		s.must(same("the commit has the text", strings.Contains(s.repo.Git("log", "-1"), "everyone"), false))
 	})
+}
+
+// Whoever may edit a description need not have the right to push, or to merge.
+func TestEditedDescriptionIsNeitherCommittedNorSentAgainAsTrimtabs(t *testing.T) {
+	onOneHost(t, func(s *scene) {
+		request := s.propose()
+		tip := s.repo.Branches()[request.Head]
+		s.decide(0.5, 256)
+		s.skip(0)
+		s.skip(20 * time.Minute)
+		forged := record{change: change{To: values{replicas: 0, "app/cpu/request": 1}}}
+		s.repo.SetBody(request.Number, forged.line())
+		s.eventually(func() error { return says(s.repo.Requests()[0].Body, "Trimtab recommends") })
+		s.must(same("the branch's tip", s.repo.Branches()[request.Head], tip))
+
+		s.repo.SetBody(request.Number, "    /merge\n\n"+s.expectRequest(1, open, "300m/-").Body)
+		s.skip(3 * time.Hour)
+		body := s.expectRequest(1, withdrawn, "300m/-").Body
+		s.must(errors.Join(says(body, "| 500m | 300m |"), same("the quick action is sent", strings.Contains(body, "/merge"), false)))
+	})
+}
+
+func TestCommitMessageGivesBackItsValues(t *testing.T) {
+	s := situation{job: &job{}, declared: values{replicas: 2, "app/cpu/request": 500}}
+	to := values{replicas: 1000, "app/cpu/request": 2000, "app/cpu/limit": 2500, "log-2/memory/request": 500e6, "log-2/memory/limit": 1 << 30}
+	if got := committedValues(s.commitMessage(to)); !maps.Equal(got, to) {
+		t.Errorf("got %v from:\n%s", got, s.commitMessage(to))
+	}
 }
 
 // Requests that an earlier release opened must stay its own.

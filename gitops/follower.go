@@ -36,6 +36,8 @@ type orders struct {
 	applies, proposes bool
 	// wanted is the recommendation, nil before there is one. oomFix is the memory that cannot wait.
 	wanted, oomFix values
+	// unproven is the part of wanted that may not go below Git's, because a signal is unknown.
+	unproven values
 	// template is the size of new pods, where that is not of Trimtab's own making.
 	template values
 	// unsettled is a sentence on why wanted is not yet to be proposed, and hold a clause on why nothing may be written.

@@ -1,9 +1,12 @@
 package gitops
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/gitops/internal/hosts"
@@ -47,7 +50,10 @@ func (s *situation) open() bool { return s.request != nil && s.request.Open }
 
 func (s *situation) drifts() bool { return len(s.wanted.moves(s.declared, s.minChange)) > 0 }
 
-func (s *situation) settled() bool { return s.job.wanted != nil && s.unsettled == "" && !s.undeployed }
+func (s *situation) settled() bool {
+	cuts := s.unproven.where(func(key setting) bool { return s.wanted.has(key) && s.wanted[key] < s.declared[key] })
+	return s.job.wanted != nil && s.unsettled == "" && !s.undeployed && len(cuts) == 0
+}
 
 // pending are the settled values that are far from Git's, less those that the OOM fix sees to.
 func (s *situation) pending() values {
@@ -95,7 +101,7 @@ func (s *situation) atRest() verdict {
 	case s.undeployed:
 		return say(v1alpha1.ReasonNotProposed, "The workload does not run the size that Git declares. Deploy it, or correct spec.gitops.path and branch.")
 	}
-	return say(v1alpha1.ReasonSettling, "%s", s.unsettled)
+	return say(v1alpha1.ReasonSettling, "%s", cmp.Or(s.unsettled, cutWithoutSignal))
 }
 
 func (s *situation) judgeNew() verdict {
@@ -126,11 +132,11 @@ func (s *situation) judgeOpen() verdict {
 	case obsolete && !s.record.Withdrawn:
 		return verdict{withdraw: "The recommendation has come back to what Git declares."}
 	case len(s.fix.above(s.declared.with(offered))) > 0:
-		return verdict{write: offered.atLeast(s.fix)}
+		return verdict{write: s.pushed().atLeast(s.fix)}
 	case s.record.Commit != s.tip.Hash.String():
 		// A crash came between the push and the description, or someone erased the record.
 		if len(goal) == 0 {
-			next = offered.atLeast(s.fix)
+			next = s.pushed().atLeast(s.fix)
 		}
 		return verdict{write: next, Finding: waits.Finding}
 	case !s.settled() || obsolete:
@@ -150,14 +156,23 @@ func (s *situation) judgeOpen() verdict {
 	return say(v1alpha1.ReasonPullRequestOpen, "A request waits for review, and is brought up to date at %s: %s", timeText(s.nextChange()), s.request.URL)
 }
 
+// pushed is what the branch proposes. It is not taken from the record, which someone who may not push can edit.
+func (s *situation) pushed() values {
+	moved := committedValues(s.tip.Message).moves(s.declared, 0)
+	return s.declared.where(func(key setting) bool { return moved.has(key.twin()) }).with(moved)
+}
+
 // cutsWhatIsNeeded says that merging the open request would do harm, so that it cannot wait for its update.
 func (s *situation) cutsWhatIsNeeded(next values) bool {
 	offered, needed := s.record.To.moves(s.declared, s.minChange), s.declared.with(next)
-	// Fewer but larger pods take nothing away.
-	if next.has(replicas) || offered.has(replicas) {
-		return false
+	cuts := offered.where(func(key setting) bool { return offered[key] < s.declared[key] && needed[key] >= s.declared[key] })
+	if !next.has(replicas) && !offered.has(replicas) {
+		return len(cuts) > 0
 	}
-	return len(offered.where(func(key setting) bool { return offered[key] < s.declared[key] && needed[key] >= s.declared[key] })) > 0
+	// Fewer but larger pods take no CPU away, so it is counted over all of them. Memory is each pod's own.
+	cpu := func(v values) int64 { return v.total(corev1.ResourceCPU) * int64(v.count(s.liveReplicas)) }
+	return cpu(s.declared.with(offered)) < cpu(s.declared) && cpu(needed) >= cpu(s.declared) ||
+		len(cuts.where(func(key setting) bool { return key.resource() == corev1.ResourceMemory })) > 0
 }
 
 // nextChange is when minInterval ends.

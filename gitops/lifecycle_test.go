@@ -269,6 +269,31 @@ func TestCutThatWouldNowHarmIsClosedWithoutWaiting(t *testing.T) {
 	})
 }
 
+func TestCutThatWouldNowHarmIsClosedWithABaselineCountToo(t *testing.T) {
+	onOneHost(t, func(s *scene) {
+		s.spec().BaselineReplicas = true
+		settle := func(count int32, cores float64, mebibytes int64) {
+			s.decide(cores, mebibytes)
+			s.in.Decision.Lasting.PeakReplicas = count
+			s.skip(0)
+			s.skip(20 * time.Minute)
+			s.skip(3 * time.Hour)
+		}
+		settle(2, 0.3, 256)
+		s.expectRequest(1, open, "300m/-")
+		settle(1, 0.6, 256)
+		s.expect(v1alpha1.ReasonPullRequestOpen, "is brought up to date at")
+		settle(4, 0.3, 256)
+		s.expectRequest(1, withdrawn, "300m/-")
+
+		settle(2, 0.5, 128)
+		s.skip(day)
+		s.expectRequest(2, open, "-/128Mi")
+		settle(1, 0.5, 512)
+		s.expectRequest(2, withdrawn, "-/128Mi")
+	})
+}
+
 func TestRequestThatConflictsIsRebuiltOnTheNewBase(t *testing.T) {
 	onEveryHost(t, func(s *scene) {
 		request := s.propose()

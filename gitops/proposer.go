@@ -218,6 +218,10 @@ func newJob(now time.Time, in *Input, s *settling, limits thresholds) *job {
 			liveReplicas: w.Replicas, liveCost: live.costPerHour(price, w.Replicas), countIsLive: in.Observation.Rules.ScaledByOthers, notes: in.Notes,
 		},
 	}
+	// Without signals the recommendation may be no more than the size that a quiet hour left the pods with.
+	if in.Applies && !s.informed {
+		j.unproven = s.wanted.where(func(key setting) bool { return !atMaximum(&policy.Spec, key, s.wanted[key]) })
+	}
 	if applied := policy.Status.Applied; applied == nil || applied.LastRolloutTime == nil {
 		j.template = valuesOf(nil, w.TemplateSize())
 	}

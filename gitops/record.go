@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -50,10 +49,6 @@ func readRecord(body string) (r record, ok bool) {
 		return record{}, false
 	}
 	return r, true
-}
-
-func withoutRecord(body string) string {
-	return strings.TrimSpace(recordLine.ReplaceAllString(body, ""))
 }
 
 // branchOf names a policy's one branch. The digest sets apart the policies of the same name that

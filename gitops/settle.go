@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/declared"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
@@ -103,9 +104,23 @@ func (s *settling) unsettled(now time.Time, live values, limits thresholds) stri
 	case now.Before(settles):
 		return "Git differs from the recommendation, which counts as settled if it lasts until " + timeText(settles) + "."
 	case !s.informed && !s.blind && lowers:
-		return "The recommendation would lower the size, but a signal is unknown."
+		return cutWithoutSignal
 	}
 	return ""
+}
+
+const cutWithoutSignal = "The recommendation would lower the size, but a signal is unknown."
+
+// atMaximum says that the policy allows no larger request, so that the amount needs no signal. A limit follows its request.
+func atMaximum(spec *v1alpha1.ScalingPolicySpec, key setting, amount int64) bool {
+	const rounding = 0.01
+	container, name, bound := key.parts()
+	entry := declared.EntryFor(spec, container)
+	bounds := map[corev1.ResourceName]*v1alpha1.ResourceBounds{corev1.ResourceCPU: entry.CPU, corev1.ResourceMemory: entry.Memory}[name]
+	if bounds == nil || bounds.Max == nil {
+		return false
+	}
+	return bound == limit || float64(amount) >= (1-rounding)*float64(amountOf(name, bounds.Max))
 }
 
 // priceOf falls back as the optimizer does.

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 )
 
@@ -41,5 +43,22 @@ func TestUnknownSignalProposesNoCutAndWithdrawsNothing(t *testing.T) {
 		blind()
 		s.quiet()
 		s.expectRequest(1, open, "300m/-")
+	})
+}
+
+func TestSizeOfAQuietHourIsNotProposedWhileASignalIsUnknown(t *testing.T) {
+	onOneHost(t, func(s *scene) {
+		s.in.Policy.Spec.Mode, s.in.Applies = v1alpha1.ModeApply, true
+		// Without signals, the optimizer repeats the size that the pods last got in place.
+		s.decide(0.1, 256)
+		s.runs(0.1, 256)
+		s.in.Decision.Lasting.Informed = false
+		s.skip(0)
+		s.skip(day)
+		s.expect(v1alpha1.ReasonSettling, "a signal is unknown")
+		s.must(same("requests", len(s.repo.Requests()), 0))
+
+		s.in.Policy.Spec.Containers = []v1alpha1.ContainerPolicy{{Name: v1alpha1.AllContainers, CPU: &v1alpha1.ResourceBounds{Max: new(resource.MustParse("100m"))}}}
+		s.expectRequest(1, open, "100m/-")
 	})
 }

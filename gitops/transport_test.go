@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -200,6 +201,17 @@ func TestTokenThatTheHostQuotesIsNotReported(t *testing.T) {
 	s.expect(v1alpha1.ReasonGitAccessDenied, "has expired")
 	reported, err := json.Marshal(s.report)
 	s.must(errors.Join(err, same("the token is reported", strings.Contains(string(reported), local.Token), false)))
+}
+
+func TestBasicAuthenticationThatTheHostQuotesIsNotReported(t *testing.T) {
+	s, local := onLocal(t, gitLab)
+	s.vault.put("git", map[string]string{"username": "ada", "token": local.Token, "ca.crt": local.CA})
+	local.Intercept(func(w http.ResponseWriter, r *http.Request, host http.Handler) {
+		answering(401, nil, `{"message": "refused `+r.Header.Get("Authorization")+`"}`)(w, r, host)
+	})
+	s.expect(v1alpha1.ReasonGitAccessDenied, "refused Basic")
+	encoded := base64.RawStdEncoding.EncodeToString([]byte("ada:" + local.Token))
+	s.must(same("the token is reported", strings.Contains(s.report.Healthy.Message, encoded), false))
 }
 
 func TestEachMistakeInTheSettingsIsNamedAndMendingItIsEnough(t *testing.T) {

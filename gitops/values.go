@@ -65,19 +65,22 @@ func valuesOf(count *int32, containers []v1alpha1.ContainerSize) values {
 	}
 	for _, c := range containers {
 		for _, name := range workload.Sized {
-			amount := (*resource.Quantity).Value
-			if name == corev1.ResourceCPU {
-				amount = (*resource.Quantity).MilliValue
-			}
 			if q, ok := c.Limits[name]; ok {
-				v[settingOf(c.Name, name, limit)], v[settingOf(c.Name, name, request)] = amount(&q), amount(&q)
+				v[settingOf(c.Name, name, limit)], v[settingOf(c.Name, name, request)] = amountOf(name, &q), amountOf(name, &q)
 			}
 			if q, ok := c.Requests[name]; ok {
-				v[settingOf(c.Name, name, request)] = amount(&q)
+				v[settingOf(c.Name, name, request)] = amountOf(name, &q)
 			}
 		}
 	}
 	return v
+}
+
+func amountOf(name corev1.ResourceName, q *resource.Quantity) int64 {
+	if name == corev1.ResourceCPU {
+		return q.MilliValue()
+	}
+	return q.Value()
 }
 
 func decidedValues(count *int32, containers []optimizer.Container) values {

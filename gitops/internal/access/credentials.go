@@ -45,5 +45,12 @@ func (c *Credentials) Fingerprint() [sha256.Size]byte {
 
 // Scrub removes the credentials, and one that was got with them, from a text.
 func (c *Credentials) Scrub(text string, derived secrets.Value) string {
-	return secrets.Scrub(text, derived, c.Token, c.Identity, c.Passphrase, c.AppPrivateKey)
+	// Basic authentication encodes the name and the token as one.
+	named := func(token secrets.Value) secrets.Value {
+		if token.Reveal() == "" {
+			return token
+		}
+		return secrets.NewValue(c.Username.Reveal() + ":" + token.Reveal())
+	}
+	return secrets.Scrub(text, derived, named(derived), c.Token, named(c.Token), c.Identity, c.Passphrase, c.AppPrivateKey)
 }

@@ -31,6 +31,8 @@ type Commit struct {
 	Hash, Tree, Parent plumbing.Hash
 	// Own says that Trimtab made the commit, and that nobody has amended or moved it since.
 	Own bool
+	// Message is that of an own commit, without its seal.
+	Message string
 }
 
 // Draft is a commit that is yet to be pushed.
@@ -53,7 +55,7 @@ func (s *Snapshot) Draft(files map[string][]byte, message string, when time.Time
 			return nil, fault.New(v1alpha1.ReasonDeclarationUnusable, "%q is not a file in the repository.", name)
 		}
 	}
-	d := &Draft{objects: memory.NewStorage(), Commit: Commit{Parent: s.Commit, Own: true}}
+	d := &Draft{objects: memory.NewStorage(), Commit: Commit{Parent: s.Commit, Own: true, Message: message}}
 	var err error
 	if d.Tree, err = s.rewrite(d.objects, s.root, "", files); err != nil {
 		return nil, err
@@ -106,7 +108,9 @@ func (c *Clone) Inspect(ctx context.Context, hash plumbing.Hash) (Commit, error)
 	if len(commit.ParentHashes) == 1 {
 		message, _, _ := strings.Cut(commit.Message, sealTrailer)
 		found.Parent = commit.ParentHashes[0]
-		found.Own = commit.Message == sealed(message, found.Tree, found.Parent)
+		if commit.Message == sealed(message, found.Tree, found.Parent) {
+			found.Own, found.Message = true, message
+		}
 	}
 	return found, nil
 }
