@@ -3,9 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,7 +89,12 @@ func adviceOf(policy *v1alpha1.ScalingPolicy) (sizeAdvice, error) {
 // toWrite keeps what the policy manages and the repository has a place for, and says what it leaves out.
 func (a sizeAdvice) toWrite(policy *v1alpha1.ScalingPolicy, have declared.Declaration, withCount bool, say func(string, ...any)) (wanted declared.Size, err error) {
 	for _, size := range declared.Managed(&policy.Spec, a.Containers) {
-		if workload.FindSize(have.Containers, size.Name) != nil {
+		if stated := workload.FindSize(have.Containers, size.Name); stated != nil {
+			// A limit that Git does not have is not added, unless it may be the default of a chart that is elsewhere.
+			maps.DeleteFunc(size.Limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
+				_, has := stated.Limits[name]
+				return !has && !have.Partial
+			})
 			wanted.Containers = append(wanted.Containers, size)
 		} else {
 			say("Left out container %s, which has no known place in %s. For Helm values, give --resources-key %[1]s=KEY.", size.Name, have.Place)

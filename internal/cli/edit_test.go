@@ -96,6 +96,10 @@ func TestEditWritesOnlyWhatThePolicyManagesAndIsSafeByItself(t *testing.T) {
 			policy:  savedPolicy(scales, "gitops: {recommended: {replicas: 3, containers: [{name: app, requests: {cpu: 400m}}]}},"),
 			changes: []string{"replicas: 2", "replicas: 3", "100m", "400m"},
 		},
+		"a limit that Git does not have": {
+			policy:  savedPolicy("", "gitops: {recommended: {containers: [{name: app, requests: {cpu: 400m}, limits: {memory: 1Gi}}]}},"),
+			changes: []string{"100m", "400m"},
+		},
 		"no status":         {policy: strings.Replace(editedSpec, "SPEC", "", 1) + "}", refused: "has no recommendation"},
 		"an outdated one":   {policy: strings.Replace(savedPolicy("", "observedGeneration: 1,"), "{name: web}", "{name: web, generation: 2}", 1), refused: "has changed since"},
 		"a negative amount": {policy: strings.Replace(savedPolicy("", ""), "250m", "-1", 1), refused: "-1 is no amount of cpu"},
