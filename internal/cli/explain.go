@@ -22,6 +22,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/recording"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/explain"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/fleet"
+	"github.com/trimtab-autoscaler/trimtab/internal/shell"
 )
 
 const (
@@ -195,20 +196,11 @@ func (f *explainFlags) record(ctx context.Context, asker live.Asker, policy *v1a
 func writeReplayAdvice(cmd *cobra.Command, parts []recording.Part) error {
 	var advice strings.Builder
 	for _, part := range parts {
-		file := func(name string) string { return shellWord(filepath.Join(part.Path, name)) }
+		file := func(name string) string { return shell.Quote(filepath.Join(part.Path, name)) }
 		fmt.Fprintf(&advice, "\nRecorded %s to %s. This gives the Decisions in %s again:\n  %s replay --policy %s --state %s < %s\n",
 			part.From.UTC().Format(time.RFC3339), part.To.UTC().Format(time.RFC3339), file(recording.DecisionsFile),
 			cmd.Root().DisplayName(), file(recording.PolicyFile), file(recording.StateFile), file(recording.ObservationsFile))
 	}
 	_, err := io.WriteString(cmd.OutOrStdout(), advice.String())
 	return err
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:=@%+,-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
