@@ -124,6 +124,33 @@ func TestTotalsSurviveARestartAndCountNoMinuteTwice(t *testing.T) {
 	}
 }
 
+func TestACountSetByHandDuringAPauseIsNoSaving(t *testing.T) {
+	s := newScene(t)
+	s.run(web, "pause: {}")
+	s.evaluations(2)
+	s.patch(s.deployment("web"), "spec: {replicas: 1}")
+	s.expectPods(1, "")
+	account := s.account()
+	s.must(expect("replicas", account.Now.Replicas, 1))
+	s.must(expect("saved an hour", account.Now.SavedPerHour, 0))
+}
+
+func TestNothingIsSavedWhileTheStopSwitchIsOn(t *testing.T) {
+	s := newScene(t)
+	s.options.Namespace = s.namespace
+	s.kubectl("create", "role", "stop", "--verb=list,watch", "--resource=configmaps", "--resource-name="+stopSwitchName)
+	s.kubectl("create", "rolebinding", "stop", "--role=stop", "--serviceaccount=trimtab-system:trimtab")
+	s.kubectl("create", "configmap", stopSwitchName)
+	s.want(1, 0.1)
+	s.run(web, "")
+	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonStopped)
+	s.patch(s.deployment("web"), "spec: {replicas: 1}")
+	s.expectPods(1, "")
+	account := s.account()
+	s.must(expect("saved an hour", account.Now.SavedPerHour, 0))
+	s.must(expect("hours in charge", account.Total.ManagedHours, 0))
+}
+
 func TestALaterReleasesAccountIsKept(t *testing.T) {
 	s := newScene(t)
 	s.storeCheckpoint((&optimizer.State{}).Save())

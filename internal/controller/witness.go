@@ -54,10 +54,11 @@ func (p *pass) decideOnRecord(obs *optimizer.Observation) optimizer.Decision {
 
 func (p *pass) ledgerEntry(obs *optimizer.Observation, decision *optimizer.Decision) *ledger.Entry {
 	spec := &p.policy.Spec
-	setByHand := spec.Pause != nil && spec.Pause.Replicas != nil || decision.Reason == v1alpha1.ReasonScaledToZero
+	paused := spec.Pause != nil && spec.Pause.Direction != v1alpha1.PauseUp && spec.Pause.Direction != v1alpha1.PauseDown
+	setByHand := paused || decision.Reason == v1alpha1.ReasonScaledToZero
 	entry := &ledger.Entry{
 		Observation: obs, Decision: decision, Batch: p.target.Batch,
-		InCharge: p.inCharge(), SetsSize: p.managesSize(), SetsCount: spec.Replicas != nil && !obs.Rules.FixedReplicas && !setByHand,
+		InCharge: p.applies(), SetsSize: p.managesSize(), SetsCount: spec.Replicas != nil && !obs.Rules.FixedReplicas && !setByHand,
 	}
 	if git := p.status.GitOps; git != nil && git.Declared != nil {
 		entry.Declared = &ledger.Declared{Replicas: git.Declared.Replicas, Containers: journal.Containers(git.Declared.Containers)}
