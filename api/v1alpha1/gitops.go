@@ -151,7 +151,7 @@ const (
 	ConditionGitCurrent ConditionType = "GitCurrent"
 )
 
-// ReasonProposing, for ConditionReady, means that decisions go to Git only, as the mode asks.
+// ReasonProposing means, in ConditionReady, that decisions go to Git only, as the mode asks.
 const ReasonProposing Reason = "Proposing"
 
 // Reasons for ConditionGitHealthy.

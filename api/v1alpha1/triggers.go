@@ -4,7 +4,7 @@ import autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 // Trigger is one of KEDA's triggers.
 //
-// +kubebuilder:validation:XValidation:rule=`self.?metricType.orValue('') != 'Utilization' || self.type in ['cpu', 'memory']`,message=`only cpu and memory triggers have a utilisation: write AverageValue or Value`,fieldPath=`.metricType`
+// +kubebuilder:validation:XValidation:rule=`self.?metricType.orValue('AverageValue') != 'Utilization' || self.type in ['cpu', 'memory']`,message=`only cpu and memory triggers have a utilisation: write AverageValue or Value`,fieldPath=`.metricType`
 type Trigger struct {
 	// The kind of source, such as kafka, rabbitmq or cron.
 	// +kubebuilder:validation:MinLength=1

@@ -131,11 +131,12 @@ func (s *simulation) adopt(policy *v1alpha1.ScalingPolicySpec) error {
 		bounds.Max = sim.MaxReplicas
 		s.Notes = append(s.Notes, fmt.Sprintf("The replica maximum is lowered to %d, the most that is simulated.", sim.MaxReplicas))
 	}
-	if policy.SLO == nil || policy.SLO.Latency == nil && policy.SLO.QueueDelay == nil {
+	switch {
+	case policy.SLO == nil || policy.SLO.Latency == nil && policy.SLO.QueueDelay == nil:
 		s.Notes = append(s.Notes, "The policy has no SLO, so Trimtab sizes from CPU and memory alone, and is judged by a target that it does not know.")
-	} else if policy.Signals == nil {
+	case policy.Signals == nil:
 		policy.Signals = s.policy.Signals
-	} else if policy.Signals.Prometheus == nil {
+	case policy.Signals.Prometheus == nil:
 		policy.Signals.Prometheus = s.policy.Signals.Prometheus
 	}
 	if policy.Replicas == nil {

@@ -143,10 +143,10 @@ func TestPodIsShrunkWhileItWaitsForANode(t *testing.T) {
 	s.createPolicy("web", "")
 	s.start()
 	s.eventually(func() error {
-		var seen string
+		var seen []string
 		for _, pod := range s.pods() {
-			seen += requestsOf(&pod.Spec) + " on " + pod.Spec.NodeName
+			seen = append(seen, requestsOf(&pod.Spec)+" on "+pod.Spec.NodeName)
 		}
-		return expect("pods", seen, "500m/64Mi on ")
+		return expect("pods", strings.Join(seen, ", "), "500m/64Mi on ")
 	})
 }

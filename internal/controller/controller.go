@@ -176,7 +176,8 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options) (r
 		return nil, err
 	}
 	r.signals.OnNews(r.wake)
-	if err := errors.Join(r.setUpGit(mgr), r.setUpLive(mgr)); err != nil {
+	r.setUpGit(mgr)
+	if err := r.setUpLive(mgr); err != nil {
 		return nil, err
 	}
 	return r, builder.ControllerManagedBy(mgr).

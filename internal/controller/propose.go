@@ -23,10 +23,9 @@ type proposal struct {
 	spared writers.Utilisation
 }
 
-func (r *reconciler) setUpGit(mgr manager.Manager) error {
+func (r *reconciler) setUpGit(mgr manager.Manager) {
 	r.git = gitops.NewProposer(r.lifetime, r.Config.GitOps, secrets.NewReader(mgr.GetAPIReader()), r.Clock, r.wake)
 	r.background.Go(r.git.Wait)
-	return nil
 }
 
 // specToDecideBy is the policy as the optimizer is to see it. In Propose mode a size arrives only by

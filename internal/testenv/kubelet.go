@@ -26,6 +26,7 @@ func (k *Kubelet) Report(amend func(pod *corev1.Pod, status *corev1.PodStatus)) 
 
 // StartKubelet runs a Kubelet for one namespace until the test ends.
 func (c *Cluster) StartKubelet(t testing.TB, namespace string) *Kubelet {
+	t.Helper()
 	k := &Kubelet{}
 	ctx, done := t.Context(), make(chan struct{})
 	go func() {

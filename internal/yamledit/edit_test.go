@@ -138,10 +138,11 @@ func TestEachLineKeepsItsOwnEnd(t *testing.T) {
 }
 
 func TestWhatCannotBeEditedSafelyIsRefused(t *testing.T) {
-	bomb := "a: &a [1,1,1,1,1,1,1,1,1]\n"
+	levels := []string{"a: &a [1,1,1,1,1,1,1,1,1]\n"}
 	for c := 'b'; c < 'm'; c++ {
-		bomb += string(c) + ": &" + string(c) + " [" + strings.Repeat("*"+string(c-1)+",", 9) + "]\n"
+		levels = append(levels, string(c)+": &"+string(c)+" ["+strings.Repeat("*"+string(c-1)+",", 9)+"]\n")
 	}
+	bomb := strings.Join(levels, "")
 	for name, c := range map[string]struct{ text, changes, says string }{
 		"a key that would be merged elsewhere": {"a: &r\n  x: 1\nb:\n  <<: *r\n", "a.z=1", "line 5 cannot be edited"},
 		"new lines in folded text":             {"v: >\n  a: 1\n", "v.>.b=1", "line 1 cannot be edited"},

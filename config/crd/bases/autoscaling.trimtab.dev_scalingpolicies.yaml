@@ -1492,8 +1492,8 @@ spec:
                       - fieldPath: .metricType
                         message: 'only cpu and memory triggers have a utilisation:
                           write AverageValue or Value'
-                        rule: self.?metricType.orValue('') != 'Utilization' || self.type
-                          in ['cpu', 'memory']
+                        rule: self.?metricType.orValue('AverageValue') != 'Utilization'
+                          || self.type in ['cpu', 'memory']
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: atomic
@@ -1620,7 +1620,7 @@ spec:
             - fieldPath: .replicas.fallback.behavior
               message: 'this fallback leaves it to a formula: set signals.scalingModifiers,
                 or choose another behavior'
-              rule: self.?replicas.?fallback.?behavior.orValue('') != 'scalingModifiers'
+              rule: self.?replicas.?fallback.?behavior.orValue('static') != 'scalingModifiers'
                 || self.?signals.?scalingModifiers.hasValue()
             - fieldPath: .pause.replicas
               message: 'this policy does not manage replicas: set replicas.max, or
