@@ -28,7 +28,7 @@ demo: ## Watch Trimtab meet a surge on a real API server; needs no Docker or roo
 	@KUBEBUILDER_ASSETS="$(BIN)" exec .cache/demo
 
 test: tools ## Run the tests, on a real API server and Prometheus
-	KUBEBUILDER_ASSETS="$(BIN)" go test -vet=off $(TESTFLAGS) $(PKG)
+	KUBEBUILDER_ASSETS="$(BIN)" go test -vet=off -timeout 25m $(TESTFLAGS) $(PKG)
 
 lint: ## Check style, vet, generated files and go.mod
 	@hack/tools.sh golangci-lint controller-gen

@@ -1,9 +1,9 @@
 # Only the app's requests are sized. Its limits, and every other container, stay as declared.
 apiVersion: autoscaling.trimtab.dev/v1alpha1
 kind: ScalingPolicy
-metadata: {name: search}
+metadata: {name: indexer}
 spec:
-  targetRef: {name: search}
+  targetRef: {name: indexer}
   containers:
   - name: app
     controlledResources: [cpu, memory]

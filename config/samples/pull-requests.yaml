@@ -4,11 +4,11 @@
 apiVersion: autoscaling.trimtab.dev/v1alpha1
 kind: ScalingPolicy
 metadata:
-  name: checkout
+  name: cart
 spec:
-  targetRef: {apiVersion: apps/v1, kind: Deployment, name: checkout}
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: cart}
   mode: Propose
   gitops:
     repository: https://github.com/acme/shop.git
-    path: apps/checkout/production
+    path: apps/cart/production
     secretRef: {name: git}

@@ -91,10 +91,10 @@ func TestReplayGoesOnFromADamagedStateAndSaysSo(t *testing.T) {
 	}
 }
 
-func TestReplayNamesAFieldThatItLeavesOut(t *testing.T) {
+func TestReplayNamesAFaultInAFieldThatItDoesNotUse(t *testing.T) {
 	f := newReplayFiles(t)
-	f.write("policy.yaml", replayPolicy+"  behavior: {scaleDown: {selectPolicy: Disabled}}\n")
-	if status, _, stderr := f.replay(""); status != exitDone || !strings.Contains(stderr, "policy.yaml:9: spec.behavior") {
+	f.write("policy.yaml", replayPolicy+"  gitops: {repo: shop}\n")
+	if status, _, stderr := f.replay(""); status != exitDone || !strings.Contains(stderr, "policy.yaml:9: spec.gitops.repo") {
 		t.Errorf("status %d, %q", status, stderr)
 	}
 }
