@@ -51,7 +51,7 @@ controller runs in. Run one controller for each cluster.`,
 			}
 			options.Logger = logr.FromSlogHandler(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			ctrllog.SetLogger(options.Logger.V(1))
-			klog.SetLogger(options.Logger)
+			klog.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: quietOnceDone(cmd.Context().Done())})))
 			return controller.Run(cmd.Context(), api, options)
 		},
 	}
@@ -63,4 +63,17 @@ controller runs in. Run one controller for each cluster.`,
 	flags.Var(&recorded, "recording-size", "the `SIZE` of the temporary file that holds recent Observations for explain --record; 0 for none")
 	cluster.registerContext(cmd)
 	return cmd
+}
+
+// quietOnceDone is a log level that lets only errors through once it is closed. At shutdown,
+// client-go warns of the watches that the shutdown itself has cut short.
+type quietOnceDone <-chan struct{}
+
+func (done quietOnceDone) Level() slog.Level {
+	select {
+	case <-done:
+		return slog.LevelError
+	default:
+		return slog.LevelInfo
+	}
 }
