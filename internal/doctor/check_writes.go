@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -37,7 +38,17 @@ func (r *rewrites) note(before, after *workload.Workload) {
 		return
 	}
 	r.count += after.Generation - before.Generation
-	r.by, _ = lastWrite(&after.Object, false)
+	if r.by == "" {
+		r.by, _ = lastWrite(&after.Object, false)
+	}
+	// Times are in whole seconds, so the last write can be a tie. An entry that is new or has moved settles it.
+	for _, entry := range after.ManagedFields {
+		if entry.Subresource != "status" && !slices.ContainsFunc(before.ManagedFields, func(was metav1.ManagedFieldsEntry) bool {
+			return was.Manager == entry.Manager && was.Time.Equal(entry.Time)
+		}) {
+			r.by = entry.Manager
+		}
+	}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(before.Annotations)), slices.Collect(maps.Keys(after.Annotations))) {
 		if before.Annotations[name] != after.Annotations[name] && !slices.Contains(r.annotations, name) {
 			r.annotations = append(r.annotations, name)
