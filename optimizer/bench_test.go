@@ -16,15 +16,21 @@ func BenchmarkDecide(b *testing.B) {
 			w.deploy(100, guaranteed(1, 512*mi), optimizer.Container{Name: "proxy", Request: optimizer.Resources{CPU: 0.1, Memory: 64 * mi}})
 			w.run(day)
 			w.step = tick
-			for b.Loop() {
-				b.StopTimer()
-				obs := w.observe()
-				b.StartTimer()
-				decision := optimizer.Decide(&w.policy, w.state, &obs)
-				b.StopTimer()
-				w.carryOut(decision)
-				b.StartTimer()
-			}
+			timeDecisions(b, w)
 		})
+	}
+}
+
+// timeDecisions runs the world on, with the timer running for Decide alone.
+func timeDecisions(b *testing.B, w *world) {
+	b.Helper()
+	for b.Loop() {
+		b.StopTimer()
+		obs := w.observe()
+		b.StartTimer()
+		decision := optimizer.Decide(&w.policy, w.state, &obs)
+		b.StopTimer()
+		w.carryOut(decision)
+		b.StartTimer()
 	}
 }

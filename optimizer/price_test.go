@@ -115,13 +115,5 @@ func BenchmarkDecideOnNodes(b *testing.B) {
 	w.run(day)
 	// Steps of a minute make every Decision weigh every size.
 	w.step = minute
-	for b.Loop() {
-		b.StopTimer()
-		obs := w.observe()
-		b.StartTimer()
-		decision := optimizer.Decide(&w.policy, w.state, &obs)
-		b.StopTimer()
-		w.carryOut(decision)
-		b.StartTimer()
-	}
+	timeDecisions(b, w)
 }
