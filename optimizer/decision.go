@@ -18,8 +18,9 @@ type Decision struct {
 	Message string `json:"message,omitempty"`
 	// Restarts says that this step changes a size in a way that restarts or replaces the pods.
 	Restarts bool `json:"restarts,omitempty"`
-	// Template is the size that new pods should be born with while sizes go in place: one that suits
-	// the whole day. It is nil if that is Containers.
+	// Template is the size at which a pod starts while sizes go in place: one that suits the whole day,
+	// with the CPU that a start-up needs. A pod keeps that CPU until it has been ready for WarmUp. It is
+	// nil if that size is Containers.
 	Template []Container `json:"template,omitempty"`
 	// CostPerHour is what this step's requests cost.
 	CostPerHour float64 `json:"costPerHour"`
@@ -30,6 +31,12 @@ type Decision struct {
 	NextBest *Shape `json:"nextBest,omitempty"`
 	// Limited is set while something keeps Trimtab from giving what the load asks for.
 	Limited *Limitation `json:"limited,omitempty"`
+	// Reverted says which size was taken back and what was seen, for as long as that size is not tried again.
+	Reverted string `json:"reverted,omitempty"`
+	// Unknown names a signal that has been unknown for minutes, and so keeps the workload from scaling down.
+	Unknown string `json:"unknown,omitempty"`
+	// SavingWithoutCPULimit is what an hour would cost less if no CPU limit had to follow its request.
+	SavingWithoutCPULimit float64 `json:"savingWithoutCPULimit,omitempty"`
 	// Compliance is the share of recent minutes that kept the SLO, from 0 to 1; nil if none was measured.
 	Compliance *float64 `json:"compliance,omitempty"`
 	// SLO says how the objectives stand; empty if the policy has none or their signal is unknown.

@@ -24,7 +24,9 @@ type Observation struct {
 	RequestRate *float64 `json:"requestRate,omitempty"`
 	// LatencySeconds is at the SLO's percentile.
 	LatencySeconds *float64 `json:"latencySeconds,omitempty"`
-	Queues         []Queue  `json:"queues,omitempty"`
+	// ErrorRatio is the share of requests that fail, from 0 to 1.
+	ErrorRatio *float64 `json:"errorRatio,omitempty"`
+	Queues     []Queue  `json:"queues,omitempty"`
 	// Metrics are the readings of the policy's HPA metrics and KEDA triggers.
 	Metrics []Metric `json:"metrics,omitempty"`
 	// Price falls back to DefaultPrice where it is zero.
@@ -58,6 +60,10 @@ type Container struct {
 	Limit   Resources `json:"limit,omitzero"`
 }
 
+// WarmUp is for how long after it first becomes ready a pod still counts as starting: runtimes go on
+// compiling, and the metrics API reports up to a minute late.
+const WarmUp = 2 * time.Minute
+
 // Pod is what one pod really has and uses.
 type Pod struct {
 	Name    string    `json:"name"`
@@ -69,7 +75,7 @@ type Pod struct {
 	// Waiting says why the pod is not ready, where that is known.
 	Waiting PodWait `json:"waiting,omitempty"`
 	// Pending says that the pod's containers have yet to start, and WasReady that a pod which is not
-	// ready has been.
+	// ready has been: with no Waiting and no recent restart, it is failing its readiness probe.
 	Pending  bool `json:"pending,omitempty"`
 	WasReady bool `json:"wasReady,omitempty"`
 	// Sampled is when the usage was measured. It does not enter the Decision.
@@ -108,6 +114,12 @@ type PodContainer struct {
 	Usage   Usage     `json:"usage,omitzero"`
 	// LastOOMKill is when the container was last killed for lack of memory, or zero.
 	LastOOMKill time.Time `json:"lastOOMKill,omitzero"`
+	// LastRestart is when the container last exited or was killed by a failed probe, or zero. OOM kills
+	// and restarts that a resize asked for do not count.
+	LastRestart time.Time `json:"lastRestart,omitzero"`
+	// Throttled is the share of recent CFS periods in which the CPU limit held the container back,
+	// from 0 to 1. Nil means unknown.
+	Throttled *float64 `json:"throttled,omitempty"`
 }
 
 // Usage is what a container consumes. Nil means unknown.

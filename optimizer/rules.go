@@ -28,6 +28,8 @@ type Rules struct {
 	ScaledByOthers bool `json:"scaledByOthers,omitempty"`
 	// StickyTraffic says that a Service pins clients to pods, so a new replica may get nothing.
 	StickyTraffic bool `json:"stickyTraffic,omitempty"`
+	// RolloutInterrupts says that a rollout leaves no pod serving for a while, as with the Recreate strategy.
+	RolloutInterrupts bool `json:"rolloutInterrupts,omitempty"`
 	// Batch says that pods run to completion, so having none is normal and start-up is the work.
 	Batch bool `json:"batch,omitempty"`
 
@@ -63,6 +65,10 @@ type ContainerRules struct {
 	Memory Changeability `json:"memory,omitempty"`
 	// TemplateCPU is the request, in cores, with which a new pod is born before it is resized in place.
 	TemplateCPU float64 `json:"templateCPU,omitempty"`
+	// DeclaredRequest and DeclaredLimit are what the workload's owner wrote, as opposed to what Trimtab
+	// or a VPA made of it. A value is zero where that is not known, and the first size seen then stands for it.
+	DeclaredRequest Resources `json:"declaredRequest,omitzero"`
+	DeclaredLimit   Resources `json:"declaredLimit,omitzero"`
 	// MemoryFloor, in bytes, is what a fixed heap setting may come to use, with the runtime's overhead.
 	MemoryFloor int64 `json:"memoryFloor,omitempty"`
 	// HeapFollowsLimit says that the runtime takes a share of the memory limit whatever it needs, so

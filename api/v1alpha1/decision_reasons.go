@@ -27,6 +27,14 @@ const (
 	ReasonOutOfBounds Reason = "OutOfBounds"
 	// ReasonResizeRefused withdraws a size that the nodes cannot give, and uses replicas instead.
 	ReasonResizeRefused Reason = "ResizeRefused"
+	// ReasonTrialReverted goes back to the last good size, because the service did worse with a new one.
+	ReasonTrialReverted Reason = "TrialReverted"
+	// ReasonLimitRestored raises a limit to what the workload's owner declared.
+	ReasonLimitRestored Reason = "LimitRestored"
+	// ReasonStartupCPU raises CPU because a pod that is not ready uses all that it may.
+	ReasonStartupCPU Reason = "StartupCPU"
+	// ReasonTryingReplicas adds replicas to find out whether something other than CPU limits each pod.
+	ReasonTryingReplicas Reason = "TryingReplicas"
 	// ReasonIdle keeps no pods, or the idle count, because there has been no work for the cooldown.
 	ReasonIdle Reason = "Idle"
 )
@@ -65,8 +73,10 @@ const (
 	ReasonAntiAffinityBlocksScaling Reason = "AntiAffinityBlocksScaling"
 	// ReasonLoadSkewed means that one pod or partition has most of the load, so replicas would idle.
 	ReasonLoadSkewed Reason = "LoadSkewed"
-	// ReasonLatencyNotCPUBound means that latency is high for a cause that more CPU does not cure.
+	// ReasonLatencyNotCPUBound means that latency is high for a cause that neither CPU nor replicas cure.
 	ReasonLatencyNotCPUBound Reason = "LatencyNotCPUBound"
+	// ReasonConsumersBlocked means that a backlog grows for a cause that more consumers do not cure.
+	ReasonConsumersBlocked Reason = "ConsumersBlocked"
 	// ReasonSizeFixed means that a request needs to change but cannot with this resize mode or pod.
 	ReasonSizeFixed Reason = "SizeFixed"
 )

@@ -173,8 +173,9 @@ type ContainerPolicy struct {
 	// +listType=set
 	// +optional
 	ControlledResources []corev1.ResourceName `json:"controlledResources,omitempty"`
-	// Left out, RequestsAndLimits: each limit keeps its ratio to its request. RequestsOnly leaves limits alone and
-	// keeps requests within them, which makes a Guaranteed pod Burstable and so takes one rollout.
+	// Left out, a limit rises when its request needs it to, and never falls below the declared one; only in a Guaranteed
+	// pod does it follow its request down. With RequestsAndLimits each limit keeps its ratio to its request. RequestsOnly
+	// leaves limits alone and keeps requests within them, which makes a Guaranteed pod Burstable and so takes one rollout.
 	// +optional
 	ControlledValues ControlledValues `json:"controlledValues,omitempty"`
 	// Bounds on the CPU request, from 1m to 100k.

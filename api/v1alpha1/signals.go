@@ -68,6 +68,10 @@ type PrometheusSignals struct {
 	// Latency in seconds, at the SLO's percentile.
 	// +optional
 	Latency Query `json:"latency,omitempty"`
+	// The share of requests that fail, from 0 to 1. While it is above its usual level nothing is scaled down or
+	// learned, and a new size is taken back.
+	// +optional
+	ErrorRatio Query `json:"errorRatio,omitempty"`
 	// The queues that the workload consumes.
 	// +listType=map
 	// +listMapKey=name
