@@ -94,6 +94,32 @@ func TestFixturesConvertAsRecorded(t *testing.T) {
 	}
 }
 
+func TestAnHPAGoesToZeroByItsOwnBehavior(t *testing.T) {
+	t.Parallel()
+	for _, rules := range []string{"stabilizationWindowSeconds: 30", "stabilizationWindowSeconds: 1800", "selectPolicy: Disabled"} {
+		spec := convert(t, `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: 0, maxReplicas: 5, behavior: {scaleDown: {`+rules+`}},
+  metrics: [{type: External, external: {metric: {name: backlog}, target: {type: AverageValue, averageValue: "30"}}}]}}`).policy(t).Spec
+		kept, err := kubeyaml.Marshal(spec.Behavior.ScaleDown)
+		must(t, err)
+		if cooldown := spec.Replicas.Cooldown; cooldown == nil || cooldown.Duration != 0 || strings.TrimSpace(string(kept)) != rules {
+			t.Errorf("%s: got the cooldown %v and %s", rules, cooldown, kept)
+		}
+	}
+}
+
+func TestOnlyAnExplicitControlledValuesIsCarriedOver(t *testing.T) {
+	t.Parallel()
+	for field, want := range map[string]v1alpha1.ControlledValues{"mode: Auto": "", "controlledValues: RequestsAndLimits": v1alpha1.RequestsAndLimits} {
+		got := convert(t, `{apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, metadata: {name: web}, spec: {
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, resourcePolicy: {containerPolicies: [{containerName: "*", `+field+`}]}}}`)
+		noted := strings.Contains(strings.ReplaceAll(got.stdout, "\n#   ", " "), "To keep the ratio")
+		if values := got.policy(t).Spec.Containers[0].ControlledValues; values != want || noted != (want == "") {
+			t.Errorf("%s: got %q in:\n%s", field, values, got.stdout)
+		}
+	}
+}
+
 // Any value that is changed must change the output, and any key that is added must be named there,
 // unless a note already names the field or one around it.
 func TestEveryFieldIsConvertedOrNamed(t *testing.T) {

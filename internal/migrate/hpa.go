@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -40,6 +41,10 @@ func (d *draft) convertHPA(s *source) {
 	wakes := func(m autoscalingv2.MetricSpec) bool { return m.Object != nil || m.External != nil }
 	if *d.spec.Replicas.Min == 0 && !slices.ContainsFunc(d.signals().Metrics, wakes) {
 		spec.at("minReplicas").refuse("is 0, which needs an Object or External metric to wake the workload; add one, or write 1")
+	}
+	if *d.spec.Replicas.Min == 0 {
+		// An HPA has no wait before zero but its scale-down window.
+		d.spec.Replicas.Cooldown = &metav1.Duration{}
 	}
 	if isLegacy(s) {
 		d.spec.Behavior = legacyBehavior(s)

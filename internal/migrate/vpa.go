@@ -8,11 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/declared"
 	"github.com/trimtab-autoscaler/trimtab/internal/manifest"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 )
 
-const noStartupBoost = "Trimtab gives no extra CPU at start-up. If the start needs it, set cpu.min."
+const noStartupBoost = "While sizes go in place, a starting pod keeps at least its declared CPU limit until it has been ready for 2 minutes. If the start needs more, raise that limit."
 
 // isOff also takes false, which is what an unquoted Off becomes in many tools.
 func isOff(mode string) bool { return mode == "Off" || mode == "false" }
@@ -39,9 +40,24 @@ func (d *draft) convertVPA(s *source) {
 	for _, entry := range s.at("spec", "resourcePolicy", "containerPolicies").items() {
 		d.addContainer(entry)
 	}
+	if d.spec.Resize != v1alpha1.ResizeNever && d.leavesLimitsToDefault() {
+		s.root.note(Differs, "Without controlledValues, the VPA kept each limit's ratio to its request. Trimtab does not lower a limit below the declared one, "+
+			"except in a Guaranteed pod. To keep the ratio, write controlledValues: RequestsAndLimits.")
+	}
 	if len(d.horizontal) == 0 {
 		s.root.note(Differs, "Nothing scaled the count, so the policy has no replicas and never writes them. Add replicas.max to have count and size chosen together.")
 	}
+}
+
+// leavesLimitsToDefault says that some container may be sized without a controlledValues.
+func (d *draft) leavesLimitsToDefault() bool {
+	byDefault := func(c v1alpha1.ContainerPolicy) bool {
+		return c.Mode != v1alpha1.ContainerOff && c.ControlledValues == ""
+	}
+	if d.workload != nil {
+		return slices.ContainsFunc(d.workload.TemplateSize(), func(size v1alpha1.ContainerSize) bool { return byDefault(declared.EntryFor(&d.spec, size.Name)) })
+	}
+	return slices.ContainsFunc(d.spec.Containers, byDefault) || byDefault(declared.EntryFor(&d.spec, v1alpha1.AllContainers))
 }
 
 func (d *draft) resizeMode(f *field) v1alpha1.ResizeMode {
