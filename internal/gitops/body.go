@@ -71,6 +71,9 @@ func (s *situation) title(to values) string {
 		size = fmt.Sprintf("%d × %s", to[replicas], size)
 	}
 	title := fmt.Sprintf("Resize %s to %s", s.target, size)
+	if moved := to.moves(s.declared, 0); len(moved) > 0 && len(moved.where(setting.isLimit)) == len(moved) {
+		title = fmt.Sprintf("Change the limits of %s", s.target)
+	}
 	if len(s.fix) > 0 {
 		title += " after an OOM kill"
 	}
@@ -177,6 +180,8 @@ func (s *situation) reasonText(to values) string {
 			parts = append(parts, "Each pod should have more "+word+" than Git declares.")
 		case after < before:
 			parts = append(parts, "Each pod should have less "+word+" than Git declares.")
+		case len(to.where(func(key setting) bool { return key.isLimit() && key.resource() == name && to[key] > s.declared[key] })) > 0:
+			parts = append(parts, "Each pod should have a higher "+word+" limit than Git declares.")
 		}
 	}
 	if lasting := s.decision.Lasting; lasting != nil && lasting.Informed {

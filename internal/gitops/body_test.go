@@ -31,6 +31,18 @@ func TestBodyGivesBeforeAndAfterCostEvidenceAndReason(t *testing.T) {
 	})
 }
 
+func TestALimitAloneIsProposed(t *testing.T) {
+	onOneHost(t, func(s *scene) {
+		s.decide(0.5, 256)
+		s.in.Decision.Lasting.Containers[0].Limit.Memory = 512 << 20
+		s.skip(0)
+		s.skip(3 * time.Hour)
+		request := s.expectRequest(1, open, "-/256Mi")
+		s.must(says(request.Title, "Change the limits of"))
+		s.must(says(request.Body, "| `app memory limit` | 256Mi | 512Mi |", "a higher memory limit"))
+	})
+}
+
 func TestUsersTextStaysTextInTheBody(t *testing.T) {
 	onOneHost(t, func(s *scene) {
 		forged := record{Withdrawn: true}

@@ -226,7 +226,7 @@ func newJob(now time.Time, in *Input, s *settling, limits thresholds) *job {
 	}
 	// Without signals the recommendation may be no more than the size that a quiet hour left the pods with.
 	if in.Applies && !s.informed {
-		j.unproven = s.wanted.where(func(key setting) bool { return !atMaximum(&policy.Spec, key, s.wanted[key]) })
+		j.unproven = s.wanted.where(func(key setting) bool { return !atMaximum(&policy.Spec, key, s.wanted) })
 	}
 	if applied := policy.Status.Applied; applied == nil || applied.LastRolloutTime == nil {
 		j.template = valuesOf(nil, w.TemplateSize())

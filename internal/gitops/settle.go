@@ -110,14 +110,14 @@ func (s *settling) unsettled(now time.Time, live values, limits thresholds) stri
 
 const cutWithoutSignal = "The recommendation would lower the size, but a signal is unknown."
 
-// atMaximum says that the policy allows no larger request, so that the amount needs no signal. A limit follows its request.
-func atMaximum(spec *v1alpha1.ScalingPolicySpec, key setting, amount int64) bool {
+// atMaximum says that the policy allows no larger request, so that it and its limit need no signal.
+func atMaximum(spec *v1alpha1.ScalingPolicySpec, key setting, wanted values) bool {
 	const rounding = 0.01
-	container, name, bound := key.parts()
+	container, name, _ := key.parts()
 	entry := declared.EntryFor(spec, container)
 	bounds := map[corev1.ResourceName]*v1alpha1.ResourceBounds{corev1.ResourceCPU: entry.CPU, corev1.ResourceMemory: entry.Memory}[name]
 	if bounds == nil || bounds.Max == nil {
 		return false
 	}
-	return bound == limit || float64(amount) >= (1-rounding)*float64(amountOf(name, bounds.Max))
+	return float64(wanted[settingOf(container, name, request)]) >= (1-rounding)*float64(amountOf(name, bounds.Max))
 }

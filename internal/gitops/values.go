@@ -43,6 +43,11 @@ func (s setting) resource() corev1.ResourceName {
 	return name
 }
 
+func (s setting) isLimit() bool {
+	_, _, bound := s.parts()
+	return bound == limit
+}
+
 // twin is a request's limit, and a limit's request.
 func (s setting) twin() setting {
 	switch container, name, bound := s.parts(); bound {
