@@ -12,6 +12,8 @@ const (
 	ConditionSLOMet ConditionType = "SLOMet"
 	// ConditionLimited is present, and true, while the workload gets less than its load asks for.
 	ConditionLimited ConditionType = "Limited"
+	// ConditionTrialReverted is present, and true, while a size that made the service worse is not tried again.
+	ConditionTrialReverted ConditionType = "TrialReverted"
 	// ConditionBoundsMet is present, and false, while an entry of spec.containers cannot be kept.
 	ConditionBoundsMet ConditionType = "BoundsMet"
 	// ConditionPaused is present, and true, while spec.pause is set.

@@ -23,7 +23,8 @@ type ReplicaBounds struct {
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Idle *int32 `json:"idle,omitempty"`
-	// How long there must be no work before the count goes to zero, or to idle. Left out, 5m.
+	// How long there must be no work before the count goes to zero, or to idle. Left out, 5m. Without
+	// triggers, behavior.scaleDown applies to that step too.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]*[.]?[0-9]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')`,message=`write a duration of at least 0s with a unit of s, m or h, such as 5m`

@@ -18,7 +18,7 @@ const (
 	ReasonNoData Reason = "NoData"
 	// ReasonManySeries means that the answer held more series than can be used.
 	ReasonManySeries Reason = "ManySeries"
-	// ReasonInvalidValue means that the answer was NaN, infinite, negative or not a number at all.
+	// ReasonInvalidValue means that the answer was NaN, infinite, negative, a ratio above 1, or not a number at all.
 	ReasonInvalidValue Reason = "InvalidValue"
 	// ReasonStaleData means that the samples behind the answer are too old.
 	ReasonStaleData Reason = "StaleData"

@@ -55,6 +55,12 @@ type AppliedSize struct {
 	// +listMapKey=name
 	// +optional
 	Template []ContainerSize `json:"template,omitempty"`
+	// The size that the workload's owner declared, where Trimtab has since changed the pod template. A value of 0
+	// is not known.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Declared []ContainerSize `json:"declared,omitempty"`
 	// When Trimtab last wrote the pod template.
 	// +optional
 	LastRolloutTime *metav1.Time `json:"lastRolloutTime,omitempty"`

@@ -44,6 +44,13 @@ func (in *AppliedSize) DeepCopyInto(out *AppliedSize) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Declared != nil {
+		in, out := &in.Declared, &out.Declared
+		*out = make([]ContainerSize, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.LastRolloutTime != nil {
 		in, out := &in.LastRolloutTime, &out.LastRolloutTime
 		*out = (*in).DeepCopy()

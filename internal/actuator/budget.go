@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
-	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 )
 
 // restartBudget decides which ready pods may restart for a resize. The API server checks disruption
@@ -20,7 +19,8 @@ import (
 type restartBudget struct {
 	reader client.Reader
 	pods   []*corev1.Pod
-	size   []v1alpha1.ContainerSize
+	// hasSize says that a pod's spec has the new size, with or without its start-up CPU.
+	hasSize func(*corev1.Pod) bool
 	// taken are the pods allowed to restart in this pass.
 	taken []*corev1.Pod
 	// budgets are read once a pass, so that pods restart strictly in order. A pass that does not yet
@@ -37,7 +37,7 @@ func (b *restartBudget) take(ctx context.Context, pod *corev1.Pod) *hindrance {
 	}
 	// Even with no budget a tenth restart at a time, and a size with which they stay down goes no further.
 	down := b.count(labels.Everything(), func(p *corev1.Pod) bool {
-		return b.aboutToRestart(p) || !isReady(p) && p.Spec.NodeName != "" && workload.PodHas(p, b.size)
+		return b.aboutToRestart(p) || !isReady(p) && p.Spec.NodeName != "" && b.hasSize(p)
 	})
 	if down >= max(1, len(b.pods)/10) {
 		return &hindrance{v1alpha1.ReasonDisruptionBudget, "restarts for its size once the pods before it are ready."}

@@ -45,7 +45,7 @@ func cureStep(pod *corev1.Pod, asked []v1alpha1.ContainerSize) podStep {
 			continue
 		}
 		missing := size.Limits.Memory().Value() - c.Resources.Limits.Memory().Value()
-		if missing <= 0 || status.Ready && (missing > lastStep.Value() || restartsOn(c, corev1.ResourceMemory)) {
+		if missing <= 0 || status.Ready && (missing > lastStep.Value() || workload.RestartsOnResize(c, corev1.ResourceMemory)) {
 			continue
 		}
 		next := workload.SizeOf(c)

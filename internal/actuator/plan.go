@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -64,16 +65,19 @@ func Plan(s Situation) Change {
 	}
 	size := s.decidedSize()
 	resized := !workload.SameSize(size, w.Size())
-	if resized && s.Policy.Resize != v1alpha1.ResizeRollout {
+	// A pod that is given more for its start needs the annotation to come back to.
+	start := s.startSize(size)
+	boosts := !workload.SameSize(start, size)
+	if (resized || boosts) && s.Policy.Resize != v1alpha1.ResizeRollout {
 		change.InPlace = size
 	}
 	// The annotation goes once it says nothing. A template inferred from a pod says nothing of the pods to come.
-	if !resized && w.InPlace != nil && w.Fields.Template != nil && workload.SameSize(size, w.TemplateSize()) && w.PodsHave(size) {
+	if !resized && !boosts && w.InPlace != nil && w.Fields.Template != nil && workload.SameSize(size, w.TemplateSize()) && w.PodsHave(size) {
 		change.InPlace = nil
 	}
 	switch birth := s.birthSize(size); {
-	case s.needsRollout(size, resized):
-		change.Template = size
+	case s.needsRollout(start, resized):
+		change.Template = start
 	case s.updatesTemplate(birth, resized):
 		change.Template = birth
 	default:
@@ -115,6 +119,28 @@ func (s Situation) birthSize(size []v1alpha1.ContainerSize) []v1alpha1.Container
 		}
 	}
 	return birth
+}
+
+// StartSize is the size for a starting pod, or nil if that is the decided one.
+func (s Situation) StartSize() []v1alpha1.ContainerSize {
+	size := s.decidedSize()
+	if start := s.startSize(size); !workload.SameSize(start, size) {
+		return start
+	}
+	return nil
+}
+
+// startSize is size with the CPU of the birth size, where that is more and can be taken back in place.
+func (s Situation) startSize(size []v1alpha1.ContainerSize) []v1alpha1.ContainerSize {
+	if s.Decision.Template == nil || s.Policy.Resize == v1alpha1.ResizeRollout {
+		return size
+	}
+	start, birth := slices.Clone(size), s.birthSize(size)
+	for i := range start {
+		start[i] = *start[i].DeepCopy()
+		raiseCPU(&start[i], &birth[i], true)
+	}
+	return start
 }
 
 func hasMoreMemory(a, b *v1alpha1.ContainerSize) bool {
@@ -167,7 +193,7 @@ func (s Situation) needsRollout(size []v1alpha1.ContainerSize, resized bool) boo
 	case resized:
 		return always || s.Decision.Restarts || !s.resizesLive() || s.replacesLoopingPods(size)
 	}
-	return !s.postpones(resized) && (always || s.NeedsRollout || s.readAtStart(size))
+	return !s.postpones(resized) && (always || s.Decision.Restarts || s.NeedsRollout || s.readAtStart(size))
 }
 
 // updatesTemplate says that it is time to bring the template up to date, for the sake of new pods.
@@ -218,10 +244,14 @@ func (s Situation) curesOOM(size []v1alpha1.ContainerSize) bool {
 }
 
 func lagsMaterially(size, template []v1alpha1.ContainerSize) bool {
+	lags := func(asked, declared resource.Quantity) bool {
+		return math.Abs(asked.AsApproximateFloat64()-declared.AsApproximateFloat64()) > materialLag*asked.AsApproximateFloat64()
+	}
 	for i := range size {
 		for _, name := range workload.Sized {
-			asked, declared := size[i].Requests[name], template[i].Requests[name]
-			if math.Abs(asked.AsApproximateFloat64()-declared.AsApproximateFloat64()) > materialLag*asked.AsApproximateFloat64() {
+			// A limit that the template lacks is a LimitRange's default.
+			limit, limited := template[i].Limits[name]
+			if lags(size[i].Requests[name], template[i].Requests[name]) || limited && lags(size[i].Limits[name], limit) {
 				return true
 			}
 		}

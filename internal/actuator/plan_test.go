@@ -36,6 +36,13 @@ func TestSizeTakesTheWayThatItsModeAndWorkloadAllow(t *testing.T) {
 		}
 	}
 	rollingOut := func(s *actuator.Situation) { s.Workload.RollingOut = true }
+	startsLarger := func(s *actuator.Situation) {
+		s.Decision.Template = []optimizer.Container{{Name: "app", Request: optimizer.Resources{CPU: 2, Memory: 1e9}}}
+	}
+	limitLags := func(s *actuator.Situation) {
+		s.Workload.Template.Spec.Containers[0].Resources.Limits = resources(t, "-/- 200m/-").Limits
+		s.Workload.InPlace, s.TemplateLagsSince = sized(t, "requests: {cpu: 100m, memory: 1G}, limits: {cpu: 1}"), s.Observation.Time.Add(-25*time.Hour)
+	}
 	dayOld := lagging("300m", 25*time.Hour)
 
 	for name, c := range map[string]struct {
@@ -68,7 +75,13 @@ func TestSizeTakesTheWayThatItsModeAndWorkloadAllow(t *testing.T) {
 		"a value read at start-up is rolled out": {[]tweak{lagging("300m", 0), func(s *actuator.Situation) {
 			s.Observation.Rules.Containers = []optimizer.ContainerRules{{Name: "app", CPU: optimizer.ChangeRestarts}}
 		}}, false, true},
-		"a pod that refuses gets a rollout": {[]tweak{lagging("300m", 0), func(s *actuator.Situation) { s.NeedsRollout = true }}, false, true},
+		"so does a standing size that nodes refuse": {[]tweak{lagging("300m", 0), restarts}, false, true},
+		"start-up CPU needs a size to come back to": {[]tweak{startsLarger}, true, false},
+		"also with InPlace":                         {[]tweak{startsLarger, mode(v1alpha1.ResizeInPlace)}, true, false},
+		"but not with Rollout":                      {[]tweak{startsLarger, mode(v1alpha1.ResizeRollout)}, false, false},
+		"a rollout carries the start-up CPU":        {[]tweak{startsLarger, moreCPU, restarts}, true, true},
+		"a lag in a limit alone is closed":          {[]tweak{limitLags}, false, true},
+		"a pod that refuses gets a rollout":         {[]tweak{lagging("300m", 0), func(s *actuator.Situation) { s.NeedsRollout = true }}, false, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			now := optimizer.Container{Name: "app", Request: optimizer.Resources{CPU: 0.1, Memory: 1e9}}

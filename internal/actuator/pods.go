@@ -42,24 +42,30 @@ type hindrance struct {
 
 // ResizePods takes each pod one step toward the workload's in-place size. Without such a size it
 // only gives the template's memory to pods that are being killed for the lack of it, which a
-// StatefulSet would never replace. The Observation must be of the workload's present template.
-func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolicySpec, w *workload.Workload, obs *optimizer.Observation) Progress {
+// StatefulSet would never replace. The Observation must be of the workload's present template. A
+// starting pod that has its start-up CPU has its size.
+func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolicySpec, w *workload.Workload, obs *optimizer.Observation, startups *Startups) Progress {
 	var progress Progress
 	inPlace := w.InPlace != nil && policy.Resize != v1alpha1.ResizeRollout
 	if policy.Resize == v1alpha1.ResizeNever || !w.HasTemplate() && !inPlace || !obs.InPlace && !inPlace {
 		return progress
 	}
 	size := w.Size()
-	budget := restartBudget{reader: a.client, pods: w.LivePods(), size: size}
+	budget := restartBudget{reader: a.client, pods: w.LivePods(), hasSize: func(pod *corev1.Pod) bool {
+		return workload.PodHas(pod, size) || workload.PodHas(pod, startups.sizeFor(pod, w, size))
+	}}
 	// Where the template can be written, a rollout is the better way to restart.
 	mayRestart := policy.Resize == v1alpha1.ResizeInPlace || !w.HasTemplate()
 	paused := policy.Pause != nil && policy.Pause.Direction != v1alpha1.PauseUp && policy.Pause.Direction != v1alpha1.PauseDown
 	for _, pod := range budget.pods {
 		var step podStep
+		// Pods start all the time, so a resize for a start is no part of a change that others wait for.
+		var routine bool
 		if inPlace {
-			step = nextStep(pod, size, obs)
+			own := startups.sizeFor(pod, w, size)
+			step, routine = nextStep(pod, own, obs), !workload.SameSize(own, size)
 			progress.hinder(pod, step.hindrance)
-			progress.InFlight = progress.InFlight || step.hindrance == nil && resizing(pod)
+			progress.InFlight = progress.InFlight || step.hindrance == nil && resizing(pod) && !routine
 		} else if !w.ReplacesUnreadyPods {
 			step = cureStep(pod, size)
 		}
@@ -84,19 +90,30 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 				continue
 			}
 		}
-		h := a.resize(ctx, pod, step.sizes)
-		progress.hinder(pod, h)
-		progress.InFlight = progress.InFlight || h == nil
+		switch err := a.resize(ctx, pod, step.sizes); {
+		case err == nil && step.restarts:
+			startups.noteRestart(pod)
+			progress.InFlight = true
+		// The pod has changed or gone, and the news of that brings another pass.
+		case err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+			progress.InFlight = progress.InFlight || !routine
+		// A quota or a LimitRange may have no room for the start-up CPU. The next pass asks for less.
+		case routine && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) && startups.giveWay(pod):
+		case apierrors.IsInvalid(err):
+			progress.hinder(pod, &hindrance{v1alpha1.ReasonNeedsRollout, fmt.Sprintf("may not take its size in place: %v", err)})
+		default:
+			progress.hinder(pod, &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("could not be resized: %v", err)})
+		}
 	}
 	return progress
 }
 
 // Resizing says that some pod is on its way to the workload's in-place size.
-func Resizing(w *workload.Workload) bool {
-	return w.InPlace != nil && (!w.PodsHave(w.Size()) || slices.ContainsFunc(w.LivePods(), resizing))
+func Resizing(w *workload.Workload, startups *Startups) bool {
+	return w.InPlace != nil && (!startups.PodsHave(w) || slices.ContainsFunc(w.LivePods(), resizing))
 }
 
-func (a *Actuator) resize(ctx context.Context, pod *corev1.Pod, sizes []v1alpha1.ContainerSize) *hindrance {
+func (a *Actuator) resize(ctx context.Context, pod *corev1.Pod, sizes []v1alpha1.ContainerSize) error {
 	type container struct {
 		Name      string                      `json:"name"`
 		Resources corev1.ResourceRequirements `json:"resources"`
@@ -124,17 +141,10 @@ func (a *Actuator) resize(ctx context.Context, pod *corev1.Pod, sizes []v1alpha1
 		*list = append(*list, container{c.Name, corev1.ResourceRequirements{Requests: size.Requests, Limits: size.Limits}})
 	}
 	body, err := json.Marshal(patch)
-	if err == nil {
-		stub := &corev1.Pod{}
-		stub.Namespace, stub.Name = pod.Namespace, pod.Name
-		err = a.client.SubResource("resize").Patch(ctx, stub, client.RawPatch(types.StrategicMergePatchType, body))
+	if err != nil {
+		return err
 	}
-	switch {
-	// The pod has changed or gone, and the news of that brings another pass.
-	case err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-		return nil
-	case apierrors.IsInvalid(err):
-		return &hindrance{v1alpha1.ReasonNeedsRollout, fmt.Sprintf("may not take its size in place: %v", err)}
-	}
-	return &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("could not be resized: %v", err)}
+	stub := &corev1.Pod{}
+	stub.Namespace, stub.Name = pod.Namespace, pod.Name
+	return a.client.SubResource(workload.ResizeSubresource).Patch(ctx, stub, client.RawPatch(types.StrategicMergePatchType, body))
 }

@@ -2,6 +2,7 @@ package actuator
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -65,9 +66,17 @@ func heldByKubelet(pod *corev1.Pod) *hindrance {
 }
 
 func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	ready, _ := readiness(pod)
+	return ready
+}
+
+func readiness(pod *corev1.Pod) (ready bool, since time.Time) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady {
+			return c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+		}
+	}
+	return false, time.Time{}
 }
 
 func isInit(pod *corev1.Pod, name string) bool {
@@ -80,10 +89,6 @@ func oomKilled(status *corev1.ContainerStatus) bool {
 		last = status.LastTerminationState.Terminated
 	}
 	return last != nil && last.Reason == "OOMKilled"
-}
-
-func restartsOn(c *corev1.Container, name corev1.ResourceName) bool {
-	return slices.Contains(c.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer})
 }
 
 // qosClass returns the class that the pod would have with these sizes.

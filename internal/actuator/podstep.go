@@ -119,12 +119,12 @@ func (r *containerResize) lowersLimit(name corev1.ResourceName) bool {
 
 // lowersLiveMemory says that the memory limit falls under a process that goes on running.
 func (r *containerResize) lowersLiveMemory() bool {
-	return r.running && r.lowersLimit(corev1.ResourceMemory) && !restartsOn(r.container, corev1.ResourceMemory)
+	return r.running && r.lowersLimit(corev1.ResourceMemory) && !workload.RestartsOnResize(r.container, corev1.ResourceMemory)
 }
 
 func (r *containerResize) restartsFor(size *v1alpha1.ContainerSize) bool {
 	return slices.ContainsFunc(workload.Sized[:], func(name corev1.ResourceName) bool {
-		return restartsOn(r.container, name) && !workload.SameResource(size, &r.actual, name)
+		return workload.RestartsOnResize(r.container, name) && !workload.SameResource(size, &r.actual, name)
 	})
 }
 
@@ -140,7 +140,7 @@ func (r *containerResize) guardRuntime(obs *optimizer.Observation) *hindrance {
 	}
 	readAtStart := rules.HeapFollowsLimit || rules.Memory == optimizer.ChangeRestarts || readsMemory(r.pod, r.container.Name)
 	// Once a pod has a node, its container may be starting whatever its status says.
-	if readAtStart && r.pod.Spec.NodeName != "" && !restartsOn(r.container, corev1.ResourceMemory) {
+	if readAtStart && r.pod.Spec.NodeName != "" && !workload.RestartsOnResize(r.container, corev1.ResourceMemory) {
 		r.keepMemory()
 		return &hindrance{v1alpha1.ReasonNeedsRollout, fmt.Sprintf(
 			"keeps its memory, because container %s read it at start-up. Allow a rollout, or set the container's resizePolicy for memory to RestartContainer.", r.container.Name)}

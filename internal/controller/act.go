@@ -41,7 +41,7 @@ func (p *pass) standBy() {
 
 // act makes the target match the latest Decision if it is fresh or has waited in line, and else keeps the last one standing.
 func (p *pass) act(ctx context.Context) {
-	p.trackRollout(client.ObjectKeyFromObject(p.policy), p.target, p.applied, p.now)
+	p.trackRollout(client.ObjectKeyFromObject(p.policy), p.target, &p.startups, p.applied, p.now)
 	if p.verdict.RetryAfter > 0 {
 		p.dueBy(time.Now().Add(p.verdict.RetryAfter))
 	}
@@ -58,10 +58,12 @@ func (p *pass) act(ctx context.Context) {
 		// A Decision made on the reset count starts from the wrong place.
 		change.Replicas = &count
 	} else if p.carriesOut {
-		change = p.takeTurn(ctx, p.backOff(actuator.Plan(p.situation()), hold), hold)
+		situation := p.situation()
+		p.startups.Size = situation.StartSize()
+		change = p.takeTurn(ctx, p.backOff(actuator.Plan(situation), hold), hold)
 	}
 	// New pods take their size in line too, behind the workloads that have yet to get any.
-	resizesPods := p.target.InPlace != nil && !p.target.PodsHave(p.target.Size())
+	resizesPods := p.target.InPlace != nil && !p.startups.PodsHave(p.target)
 	if (resizesPods || p.sendable(change).Writes(p.target)) && !p.gate.Enter(p.key) {
 		p.inLine, p.owed = true, p.carriesOut
 		return
@@ -99,7 +101,7 @@ func (p *pass) commit(ctx context.Context, change actuator.Change, restores bool
 		p.progress = actuator.Progress{}
 	// The guards on each pod go by the rules of the template that was observed.
 	case p.seen.matchesPods(p.target):
-		p.progress = p.actuator.ResizePods(ctx, &p.policy.Spec, p.target, &p.latest.observation)
+		p.progress = p.actuator.ResizePods(ctx, &p.policy.Spec, p.target, &p.latest.observation, &p.startups)
 	}
 	p.resizes.track(client.ObjectKeyFromObject(p.policy), p.progress.InFlight, p.now)
 	return nil
@@ -197,6 +199,9 @@ func (p *pass) remember(change actuator.Change) {
 	}
 	record := &v1alpha1.AppliedSize{TargetUID: w.UID, Containers: size}
 	record.Template = slices.DeleteFunc(slices.Clone(template), func(c v1alpha1.ContainerSize) bool { return w.Fields.Resources[c.Name] == nil })
+	if !workload.SameSize(w.Declared, record.Template) {
+		record.Declared = w.Declared
+	}
 	if change.Template != nil {
 		record.LastRolloutTime = new(metav1.NewTime(p.now.Truncate(time.Second)))
 	} else if p.applied != nil {

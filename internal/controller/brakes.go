@@ -99,12 +99,12 @@ func (r *reconciler) endTurns(policy client.ObjectKey) {
 	r.rollouts.track(policy, false, time.Time{})
 }
 
-func (r *reconciler) trackRollout(policy client.ObjectKey, w *workload.Workload, applied *v1alpha1.AppliedSize, now time.Time) {
+func (r *reconciler) trackRollout(policy client.ObjectKey, w *workload.Workload, startups *actuator.Startups, applied *v1alpha1.AppliedSize, now time.Time) {
 	var since time.Time
 	if applied != nil && applied.LastRolloutTime != nil {
 		since = applied.LastRolloutTime.Time
 	}
-	r.rollouts.track(policy, now.Sub(since) < longestTurn && !w.KeepsPods && (w.RollingOut || !w.PodsHave(w.Size())), since)
+	r.rollouts.track(policy, now.Sub(since) < longestTurn && !w.KeepsPods && (w.RollingOut || !startups.PodsHave(w)), since)
 }
 
 // countTurns finds what an earlier controller left in flight. It runs before the first turn is given.
@@ -118,8 +118,10 @@ func (r *reconciler) countTurns(ctx context.Context, now time.Time) {
 			continue
 		}
 		if w, err := r.workloads.Get(ctx, policy.Namespace, policy.Spec.TargetRef); err == nil {
-			r.trackRollout(client.ObjectKeyFromObject(policy), w, policy.Status.Applied, now)
-			r.resizes.track(client.ObjectKeyFromObject(policy), actuator.Resizing(w), now)
+			var startups actuator.Startups
+			startups.Follow(now, r.warmUp, w)
+			r.trackRollout(client.ObjectKeyFromObject(policy), w, &startups, policy.Status.Applied, now)
+			r.resizes.track(client.ObjectKeyFromObject(policy), actuator.Resizing(w, &startups), now)
 		}
 	}
 }
@@ -134,12 +136,11 @@ func (p *pass) resizesQueued(ctx context.Context) bool {
 	return p.gate.Waiting() > 0 || !p.resizes.offers(p.key, p.now)
 }
 
-// takeTurn returns the change, or what is safe of it while its size waits. The cure for an OOM kill
-// and the withdrawal of a refused size never wait, nor does a workload with no pod to disturb.
+// takeTurn returns the change, or what is safe of it while its size waits. An urgent size never
+// waits, nor does a workload with no pod to disturb.
 func (p *pass) takeTurn(ctx context.Context, change, hold actuator.Change) actuator.Change {
 	p.tenure.turnsCounted.Do(func() { p.countTurns(ctx, p.now) })
-	key, reason := client.ObjectKeyFromObject(p.policy), p.latest.decision.Reason
-	must := reason == v1alpha1.ReasonOOMKilled || reason == v1alpha1.ReasonResizeRefused
+	key, must := client.ObjectKeyFromObject(p.policy), urgent(p.latest.decision.Reason)
 	const message = "The new size waits until fewer than %d workloads have a %s in flight. The controller's configuration sets that, for each shard, in limits.%s."
 	p.waiting = finding{}
 	switch {
@@ -161,6 +162,11 @@ func (p *pass) takeTurn(ctx context.Context, change, hold actuator.Change) actua
 		return change
 	}
 	return p.withoutSize(change, hold)
+}
+
+// urgent says that a size cures pods which are failing, or withdraws one that the nodes refuse.
+func urgent(reason v1alpha1.Reason) bool {
+	return reason == v1alpha1.ReasonOOMKilled || reason == v1alpha1.ReasonStartupCPU || reason == v1alpha1.ReasonTrialReverted || reason == v1alpha1.ReasonResizeRefused
 }
 
 // withoutSize keeps a change's count, except for a fall that was paid for by larger pods.

@@ -15,8 +15,8 @@ import (
 func (p *pass) watchWriters() {
 	p.found = new(*p.target)
 	inPlace := p.latest == nil || p.latest.observation.InPlace
-	p.verdict = p.tracker.Observe(p.now, writers.Look{Policy: p.policy, Workload: p.found, CanResizeInPlace: inPlace, Taken: p.status.TakenFields})
-	p.status.TakenFields = p.verdict.Taken
+	p.verdict = p.tracker.Observe(p.now, writers.Look{Policy: p.policy, Workload: p.found, CanResizeInPlace: inPlace, Taken: p.status.TakenFields, Applied: p.applied})
+	p.status.TakenFields, p.target.Declared = p.verdict.Taken, p.verdict.DeclaredSize
 }
 
 func findingOf(found *writers.Finding) finding {

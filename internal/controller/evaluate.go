@@ -84,6 +84,7 @@ func (p *pass) evaluate(ctx context.Context) error {
 				p.acting = acting{}
 			}
 			finished.observation.ResizesQueued = p.resizesQueued(ctx)
+			p.startups.Excuse(&finished.observation, p.target)
 			p.latest = &evaluation{finished, p.learnAndDecide(ctx, &finished.observation)}
 			p.seen, p.fresh = outlineOf(p.target), true
 			return nil

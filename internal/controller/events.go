@@ -45,16 +45,17 @@ func (p *pass) announce(change actuator.Change, restored bool) {
 	}
 	rollsOut := change.InPlace == nil && change.Template != nil && !workload.SameSize(change.Template, size)
 	if rollsOut {
-		steps = append(steps, fmt.Sprintf("size %s to %s in the template", sizeText(size), sizeText(change.Template)))
+		steps = append(steps, changeText("size", size, change.Template)+" in the template")
 	} else if change.InPlace != nil && !workload.SameSize(change.InPlace, size) {
-		steps = append(steps, fmt.Sprintf("size %s to %s in place", sizeText(size), sizeText(change.InPlace)))
+		steps = append(steps, changeText("size", size, change.InPlace)+" in place")
 	}
 	switch {
 	case restored:
 		p.emit(replicasRestored(w, *change.Replicas))
 	case len(steps) > 0:
 		p.emit(scaled(w, steps, p.latest.decision.Reason, p.latest.decision.Message))
-	case change.InPlace != nil && p.applied != nil && (actuator.Change{InPlace: change.InPlace}).Writes(w):
+	// An annotation that is first written for the sake of starting pods restores nothing.
+	case change.InPlace != nil && p.applied != nil && actuator.Hold(&p.policy.Spec, w).InPlace != nil && (actuator.Change{InPlace: change.InPlace}).Writes(w):
 		p.emit(sizeRestored(w))
 	}
 	if change.Template != nil && !rollsOut {
@@ -63,7 +64,7 @@ func (p *pass) announce(change actuator.Change, restored bool) {
 }
 
 func scaled(w *workload.Workload, steps []string, reason v1alpha1.Reason, why string) event {
-	return event{action: "Scale", finding: finding{reason, strings.TrimSpace(fmt.Sprintf("%s: %s. %s", w, strings.Join(steps, ", "), why))}}
+	return event{warning: reason == v1alpha1.ReasonTrialReverted, action: "Scale", finding: finding{reason, strings.TrimSpace(fmt.Sprintf("%s: %s. %s", w, strings.Join(steps, ", "), why))}}
 }
 
 func replicasRestored(w *workload.Workload, count int32) event {
@@ -78,7 +79,7 @@ func sizeRestored(w *workload.Workload) event {
 
 func templateUpdated(w *workload.Workload, size []v1alpha1.ContainerSize) event {
 	return event{action: "UpdateTemplate", finding: finding{v1alpha1.ReasonTemplateUpdated,
-		fmt.Sprintf("%s: template %s to %s, the size for new pods.", w, sizeText(w.TemplateSize()), sizeText(size))}}
+		fmt.Sprintf("%s: %s, the size for new pods.", w, changeText("template", w.TemplateSize(), size))}}
 }
 
 func handedBack(ref v1alpha1.TargetRef) event {
@@ -122,7 +123,7 @@ func transitions(before, after []metav1.Condition) []event {
 			routine = c.Status == metav1.ConditionUnknown || healthy && (was == nil || was.Status == metav1.ConditionUnknown)
 		case v1alpha1.ConditionPriced:
 			routine = was == nil
-		case v1alpha1.ConditionTemplateCurrent:
+		case v1alpha1.ConditionTemplateCurrent, v1alpha1.ConditionTrialReverted:
 			routine = true
 		default:
 		}

@@ -74,6 +74,8 @@ func setScene(t testing.TB) *scene {
 		asController, _ = s.User(t, "system:serviceaccount:trimtab-system:trimtab")
 	})
 	s.options = Options{Config: config.Default(), Interval: 200 * time.Millisecond, Clock: s, Logger: testr.NewWithInterface(t, testr.Options{}), Namespaces: []string{s.namespace}, decide: s.decide}
+	// Pods are warm once they are ready, unless a test says otherwise.
+	s.options.warmUp = time.Nanosecond
 	s.kubelet = s.StartKubelet(t, s.namespace)
 	return s
 }

@@ -50,6 +50,7 @@ var optionalFields = withFieldsOf(allTriggers, withFieldsOf(allGit, map[string]s
 	"signals":                               {allSignals, "signals: null"},
 	"signals.prometheus":                    {allSignals, "signals: {prometheus: null}"},
 	"signals.prometheus.server":             {allSignals, "signals: {prometheus: {server: null}}"},
+	"signals.prometheus.errorRatio":         {allSignals, "signals: {prometheus: {errorRatio: null}}"},
 	"signals.prometheus.requestRate":        {allSignals, "signals: {prometheus: {requestRate: null}}"},
 	"signals.prometheus.latency":            {allSignals, "signals: {prometheus: {latency: null}}"},
 	"signals.prometheus.queues":             {allSignals, "signals: {prometheus: {queues: null}}"},
@@ -115,7 +116,7 @@ const (
 	idleCounts = "replicas: {min: 1, max: 9, idle: 0, cooldown: 1m, initialCooldown: 1h, fallback: {failureThreshold: 1, replicas: 1, behavior: currentReplicas}}, " +
 		"signals: {prometheus: {queues: [{name: q, backlog: b}]}}"
 	latencySLO = "slo: {latency: {percentile: 99, target: 1s}}, signals: {prometheus: {latency: l}}"
-	allSignals = "signals: {prometheus: {server: main, requestRate: r, latency: l, queues: [{name: q, backlog: b, arrivalRate: a, inFlight: f}]}}"
+	allSignals = "signals: {prometheus: {server: main, requestRate: r, latency: l, errorRatio: e, queues: [{name: q, backlog: b, arrivalRate: a, inFlight: f}]}}"
 )
 
 func TestEveryOptionalFieldIsCovered(t *testing.T) {

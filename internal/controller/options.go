@@ -52,6 +52,7 @@ type Options struct {
 	leaseTiming      lease.Timing
 	handOverPatience time.Duration
 	saveWhileScaling time.Duration
+	warmUp           time.Duration
 	metrics          *telemetry.Metrics
 }
 
@@ -60,7 +61,7 @@ type decideFunc func(*v1alpha1.ScalingPolicySpec, *optimizer.State, *optimizer.O
 func (o *Options) setDefaults() {
 	o.Interval, o.Namespace = cmp.Or(o.Interval, DefaultInterval), cmp.Or(o.Namespace, DefaultNamespace)
 	o.leaseTiming, o.handOverPatience = cmp.Or(o.leaseTiming, lease.Standard()), cmp.Or(o.handOverPatience, handOverPatience)
-	o.saveWhileScaling = cmp.Or(o.saveWhileScaling, saveWhileScaling)
+	o.saveWhileScaling, o.warmUp = cmp.Or(o.saveWhileScaling, saveWhileScaling), cmp.Or(o.warmUp, optimizer.WarmUp)
 	if o.Config == nil {
 		o.Config = config.Default()
 	}

@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -64,21 +62,4 @@ func shapeOf(shape *optimizer.Shape) v1alpha1.Shape {
 	}
 	out.Size = sizeText(out.Containers)
 	return out
-}
-
-// sizeText gives one pod's requests, such as 500m/256Mi, with a dash for none.
-func sizeText(sizes []v1alpha1.ContainerSize) string {
-	var cpu, memory resource.Quantity
-	for _, size := range sizes {
-		cpu.Add(size.Requests[corev1.ResourceCPU])
-		memory.Add(size.Requests[corev1.ResourceMemory])
-	}
-	const mebibyte = 1 << 20
-	text := func(amount *resource.Quantity) string {
-		if amount.IsZero() {
-			return "-"
-		}
-		return amount.String()
-	}
-	return text(&cpu) + "/" + text(resource.NewQuantity((memory.Value()+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI))
 }

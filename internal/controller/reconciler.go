@@ -18,6 +18,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/actuator"
+	"github.com/trimtab-autoscaler/trimtab/internal/declared"
 	"github.com/trimtab-autoscaler/trimtab/internal/gitops"
 	"github.com/trimtab-autoscaler/trimtab/internal/lease"
 	"github.com/trimtab-autoscaler/trimtab/internal/panics"
@@ -179,6 +180,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	}
 	p.watchWriters()
 	p.resolveSize()
+	p.startups.Follow(p.now, p.warmUp, p.target)
 	// What was decided while standing by was never applied, so decide again at once.
 	if p.applies() && p.stoodBy {
 		p.dueBy(p.started.Add(leastGap))
@@ -236,7 +238,9 @@ func (p *pass) resolveSize() {
 	}
 	switch {
 	case p.applied != nil && p.policy.Spec.Resize != v1alpha1.ResizeRollout:
-		p.target.Recall(p.applied)
+		p.target.Recall(p.applied, func(container string) v1alpha1.ControlledValues {
+			return declared.EntryFor(&p.policy.Spec, container).ControlledValues
+		})
 	case p.applied == nil && !p.sizing:
 		p.target.Adopt()
 	}

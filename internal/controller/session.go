@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/actuator"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/writers"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
@@ -76,6 +77,7 @@ type targetMemory struct {
 	// sizing says that Trimtab has taken the pods' size over, so that a pod which differs is not followed.
 	sizing bool
 	acting
+	startups  actuator.Startups
 	diagnosis diagnosis
 	proposal  proposal
 	// stoodBy says that the last pass was not allowed to write.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/signals"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/writers"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
@@ -60,6 +61,11 @@ func (p *pass) report() {
 		limited = finding{decision.Limited.Reason, decision.Limited.Message}
 	}
 	p.set(v1alpha1.ConditionLimited, metav1.ConditionTrue, p.steady(v1alpha1.ConditionLimited, limited))
+	var reverted finding
+	if decision.Reverted != "" {
+		reverted = finding{v1alpha1.ReasonTrialReverted, decision.Reverted}
+	}
+	p.set(v1alpha1.ConditionTrialReverted, metav1.ConditionTrue, reverted)
 	p.set(v1alpha1.ConditionBoundsMet, metav1.ConditionFalse, p.unmetBounds())
 	p.set(v1alpha1.ConditionResized, metav1.ConditionFalse, cmp.Or(p.waiting, p.hindered()))
 	p.set(v1alpha1.ConditionTemplateCurrent, metav1.ConditionFalse, p.templateLag())
@@ -88,6 +94,9 @@ func (p *pass) reportBug(ctx context.Context, bug error) {
 func (p *pass) reportSignals() {
 	var problem finding
 	var lines []string
+	if unknown := p.latest.decision.Unknown; unknown != "" && !slices.ContainsFunc(p.latest.problems, signals.Problem.HoldsScaleDown) {
+		problem.reason, lines = v1alpha1.ReasonSignalUnknown, append(lines, "Nothing is scaled down while this signal is unknown: "+unknown)
+	}
 	for _, found := range p.latest.problems {
 		problem.reason, lines = cmp.Or(problem.reason, found.Reason), append(lines, found.Message)
 	}
@@ -136,6 +145,11 @@ func paused(pause *v1alpha1.Pause) finding {
 
 // hindered keeps its message while the same pod is held for the same reason. The kubelet's part has live figures.
 func (p *pass) hindered() finding {
+	// The rollout that such a pod needs is under way.
+	if p.progress.Reason == v1alpha1.ReasonNeedsRollout && p.target.RollingOut && p.applied != nil &&
+		p.applied.LastRolloutTime != nil && p.now.Sub(p.applied.LastRolloutTime.Time) < longestTurn {
+		return finding{}
+	}
 	now := finding{p.progress.Reason, p.progress.Message}
 	if kept := p.steady(v1alpha1.ConditionResized, now); strings.HasPrefix(kept.message, "Pod "+p.progress.Pod+" ") {
 		return kept
@@ -149,7 +163,8 @@ func (p *pass) templateLag() finding {
 	if workload.SameSize(size, template) || len(p.rivalry) > 0 || p.applied != nil && workload.SameSize(size, p.applied.Template) {
 		return finding{}
 	}
-	gap := fmt.Sprintf("Pods are given %s, but the template says %s, which new pods keep once Trimtab has left. ", sizeText(size), sizeText(template))
+	given, written := differenceText(size, template)
+	gap := fmt.Sprintf("Pods are given %s, but the template says %s, which new pods keep once Trimtab has left. ", given, written)
 	const closeIt = "To close the gap, put the pods' sizes in the manifest, or set spec.resize to Rollout in Apply mode."
 	switch {
 	case !p.managesSize() || p.policy.Spec.Resize == v1alpha1.ResizeInPlace || !w.HasTemplate():

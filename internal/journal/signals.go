@@ -43,10 +43,12 @@ const (
 	Seconds   Unit = "seconds"
 	PerSecond Unit = "perSecond"
 	Messages  Unit = "messages"
+	// Ratio is from 0 to 1.
+	Ratio Unit = "ratio"
 )
 
 func (j *Journal) noteSignals(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observation) {
-	signals := slices.Concat(usageSignals(obs), serviceSignals(spec, obs), metricSignals(spec, obs))
+	signals := slices.Concat(usageSignals(obs), throttlingSignals(obs), serviceSignals(spec, obs), metricSignals(spec, obs))
 	for i := range signals {
 		s := &signals[i]
 		if s.Known = s.Value != nil; s.Known {
@@ -77,6 +79,24 @@ func usageSignals(obs *optimizer.Observation) []Signal {
 	return []Signal{cpu, memory}
 }
 
+// throttlingSignals has each container with a CPU limit, at the value of its most throttled pod.
+func throttlingSignals(obs *optimizer.Observation) (signals []Signal) {
+	for _, c := range obs.Containers {
+		s := Signal{Name: "throttled[" + c.Name + "]", Unit: Ratio}
+		for _, pod := range obs.Pods {
+			for _, running := range pod.Containers {
+				if running.Name == c.Name && running.Throttled != nil && (s.Value == nil || *running.Throttled > *s.Value) {
+					s.Value = running.Throttled
+				}
+			}
+		}
+		if c.Limit.CPU > 0 {
+			signals = append(signals, s)
+		}
+	}
+	return signals
+}
+
 // serviceSignals lists what the policy asks for, known or not, and whatever else is known.
 func serviceSignals(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observation) (signals []Signal) {
 	var queries v1alpha1.PrometheusSignals
@@ -94,6 +114,7 @@ func serviceSignals(spec *v1alpha1.ScalingPolicySpec, obs *optimizer.Observation
 	}
 	add(queries.RequestRate != "", Signal{Name: "requestRate", Unit: PerSecond, Value: obs.RequestRate})
 	add(queries.Latency != "", latency)
+	add(queries.ErrorRatio != "", Signal{Name: "errorRatio", Unit: Ratio, Value: obs.ErrorRatio})
 	for _, q := range obs.Queues {
 		var asked v1alpha1.PrometheusQueue
 		if i := slices.IndexFunc(queries.Queues, func(other v1alpha1.PrometheusQueue) bool { return other.Name == q.Name }); i >= 0 {

@@ -240,6 +240,7 @@ func TestFilesAndTheAPIServerAgreeOnEveryField(t *testing.T) {
 		`slo: {latency: {target: %s}}, ` + withSignal: durations,
 		`slo: {latency: {target: 1s, percentile: %s}}, ` + withSignal:               {`0`, `50`, `99`, `100`, `-5`, `99.9`, `95.0`, `"99.9"`, `"95"`, `"100"`, `95%`, `""`, `NaN`, `4294967391`},
 		`signals: {prometheus: {server: %s}}`:                                       names,
+		`signals: {prometheus: {errorRatio: %s}}`:                                   queries,
 		`signals: {prometheus: {requestRate: %s}}`:                                  queries,
 		`signals: {prometheus: {latency: %s}}`:                                      queries,
 		`signals: {prometheus: {queues: %s}}`:                                       {`[{name: a, backlog: q}, {name: a, backlog: q}]`, entries(16, "{name: q%d, backlog: q}"), entries(17, "{name: q%d, backlog: q}")},

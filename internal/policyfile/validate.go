@@ -169,6 +169,7 @@ func (r *reader) validatePrometheus(p *v1alpha1.PrometheusSignals) {
 	r.checkLength(p.Server, path+".server", longestName)
 	r.checkLength(string(p.RequestRate), path+".requestRate", longestQuery)
 	r.checkLength(string(p.Latency), path+".latency", longestQuery)
+	r.checkLength(string(p.ErrorRatio), path+".errorRatio", longestQuery)
 	validateNames(r, p.Queues, path+".queues", mostQueues, func(q v1alpha1.PrometheusQueue) string { return q.Name })
 	for i, q := range p.Queues {
 		queue := fmt.Sprintf("%s.queues[%d]", path, i)

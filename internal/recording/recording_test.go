@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -229,4 +231,25 @@ func BenchmarkRecord(b *testing.B) {
 		}, s.spec, s.state, obs)
 	}
 	b.ReportMetric(float64(s.ring.head)/1024/s.now.Sub(start).Hours(), "file-KiB/hour")
+}
+
+func TestSignsOfHarmSurviveARecording(t *testing.T) {
+	at, size := time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC), optimizer.Resources{CPU: 0.5, Memory: 1 << 28}
+	obs := optimizer.Observation{
+		Time: at, Replicas: 1, ErrorRatio: new(0.0), Containers: []optimizer.Container{{Name: "app", Request: size}},
+		Pods:  []optimizer.Pod{{Name: "a", WasReady: true, Containers: []optimizer.PodContainer{{Name: "app", LastRestart: at, Throttled: new(0.0)}}}},
+		Rules: optimizer.Rules{RolloutInterrupts: true, Containers: []optimizer.ContainerRules{{Name: "app", DeclaredRequest: size, DeclaredLimit: size}}},
+	}
+	tape := NewTape(newRing(t, 1<<20))
+	tape.Decide(optimizer.Decide, &v1alpha1.ScalingPolicySpec{TargetRef: v1alpha1.TargetRef{Name: "web"}}, &optimizer.State{}, &obs)
+	part := save(t, tape)[0]
+	replayed(t, part)
+
+	var got optimizer.Observation
+	if err := json.Unmarshal(must(os.ReadFile(filepath.Join(part.Path, ObservationsFile))), &got); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(obs, got); diff != "" {
+		t.Error(diff)
+	}
 }

@@ -101,7 +101,7 @@ func check(o *optimizer.Observation) error {
 
 func negative(r optimizer.Resources) bool { return r.CPU < 0 || r.Memory < 0 }
 
-var timeKeys = []string{`"time"`, `"created"`, `"readySince"`, `"lastOOMKill"`}
+var timeKeys = []string{`"time"`, `"created"`, `"readySince"`, `"lastOOMKill"`, `"lastRestart"`}
 
 // respell appends line to out as Go's decoder wants it. Other languages write NaN and Infinity,
 // which become null, whole numbers as 5.36e8 or 536870912.0, and a space for the T in a time.

@@ -259,7 +259,7 @@ func TestAWorkloadThatCannotSpreadBuysNoReplicas(t *testing.T) {
 	w.editDeployment(func(spec *appsv1.DeploymentSpec) {
 		spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	})
-	rules.Containers = nil
+	rules.Containers, rules.RolloutInterrupts = nil, true
 	decisions = w.play(expect(w, rules, rulesOf), day, constant(1.9, 100*mi))
 	for _, decision := range decisions {
 		check(t, differs(1, decision.Replicas))

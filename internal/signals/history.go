@@ -196,10 +196,13 @@ func (p *pastQueries) fill(ctx context.Context, page history.Page) error {
 			p.failed[i] = err
 		}
 		for j, value := range values {
-			if value != nil {
-				q.set(&page.Steps[j].Observation, *value)
-				p.answered[i] = true
+			if value == nil {
+				continue
 			}
+			if err := q.store(&page.Steps[j].Observation, *value); err != nil {
+				p.failed[i] = err
+			}
+			p.answered[i] = true
 		}
 	}
 	return ctx.Err()
@@ -209,9 +212,9 @@ func (p *pastQueries) problems() []Problem {
 	var problems []Problem
 	for i, q := range p.queries {
 		if p.failed[i] != nil {
-			problems = append(problems, newProblem(q.field, p.failed[i]))
+			problems = append(problems, q.problem(p.failed[i]))
 		} else if !p.answered[i] {
-			problems = append(problems, newProblem(q.field, prom.ErrEmpty))
+			problems = append(problems, q.problem(prom.ErrEmpty))
 		}
 	}
 	return problems

@@ -137,6 +137,8 @@ func TestOOMKillsAndCrashesAreSeenWithoutASample(t *testing.T) {
 		{corev1.ContainerStatus{State: exit("Error", 1), RestartCount: 1}, outcome{Waiting: optimizer.WaitCrashing}},
 		{corev1.ContainerStatus{State: wait("ImagePullBackOff")}, outcome{Waiting: optimizer.WaitCrashing}},
 		{corev1.ContainerStatus{State: wait("ContainerCreating")}, outcome{}},
+		// A process that its liveness probe stops again and again may shut down cleanly each time.
+		{corev1.ContainerStatus{State: running, LastTerminationState: exit("Completed", 0), RestartCount: 3}, outcome{Waiting: optimizer.WaitCrashing}},
 		// Killed by a liveness probe or for a resize, which is exit code 137 too.
 		{corev1.ContainerStatus{State: running, LastTerminationState: exit("Error", 137), RestartCount: 1}, outcome{}},
 	}

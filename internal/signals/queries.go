@@ -19,6 +19,17 @@ const (
 	prometheusField  = "spec.signals.prometheus"
 	requestRateField = prometheusField + ".requestRate"
 	latencyField     = prometheusField + ".latency"
+	errorRatioField  = prometheusField + ".errorRatio"
+
+	// ratioRounding is how far above 1 a quotient of equal sums may come out.
+	ratioRounding = 1e-6
+)
+
+var (
+	errNoErrorSeries = failure.New(v1alpha1.ReasonNoData,
+		"the query returns no series, as a ratio does until the first error is counted; write (sum(rate(ERRORS[1m])) or vector(0)) / sum(rate(ALL[1m])), and check the metric names and labels")
+	errNotARatio = failure.New(v1alpha1.ReasonInvalidValue,
+		"the query returns more than 1; divide the rate of failed requests by the rate of all requests, and do not multiply by 100")
 )
 
 // A query is one of a policy's PromQL expressions, and the place of its value in an Observation.
@@ -26,6 +37,25 @@ type query struct {
 	field string
 	text  v1alpha1.Query
 	set   func(obs *optimizer.Observation, value float64)
+}
+
+// store puts a value in its place, unless the signal cannot have it.
+func (q query) store(obs *optimizer.Observation, value float64) error {
+	if q.field == errorRatioField {
+		if value > 1+ratioRounding {
+			return errNotARatio
+		}
+		value = min(value, 1)
+	}
+	q.set(obs, value)
+	return nil
+}
+
+func (q query) problem(err error) Problem {
+	if q.field == errorRatioField && errors.Is(err, prom.ErrEmpty) {
+		err = errNoErrorSeries
+	}
+	return newProblem(q.field, err)
 }
 
 func prometheusOf(policy *v1alpha1.ScalingPolicySpec) v1alpha1.PrometheusSignals {
@@ -40,6 +70,7 @@ func queriesOf(source v1alpha1.PrometheusSignals) []query {
 	queries := []query{
 		{requestRateField, source.RequestRate, func(obs *optimizer.Observation, v float64) { obs.RequestRate = &v }},
 		{latencyField, source.Latency, func(obs *optimizer.Observation, v float64) { obs.LatencySeconds = &v }},
+		{errorRatioField, source.ErrorRatio, func(obs *optimizer.Observation, v float64) { obs.ErrorRatio = &v }},
 	}
 	for i, queue := range source.Queues {
 		field := fmt.Sprintf("%s.queues[%s].", prometheusField, queue.Name)
@@ -79,7 +110,7 @@ func (r *Reader) readQueries(ctx context.Context, policy *v1alpha1.ScalingPolicy
 		running.Go(func() {
 			var value float64
 			if value, errs[i] = server.Value(ctx, now, q.text); errs[i] == nil {
-				q.set(obs, value)
+				errs[i] = q.store(obs, value)
 			}
 		})
 	}
@@ -88,19 +119,24 @@ func (r *Reader) readQueries(ctx context.Context, policy *v1alpha1.ScalingPolicy
 	var problems []Problem
 	for i, err := range errs {
 		if err != nil && !nothingToMeasure(queries[i].field, err, obs) {
-			problems = append(problems, newProblem(queries[i].field, err))
+			problems = append(problems, queries[i].problem(err))
 		}
 	}
 	return problems
 }
 
-// nothingToMeasure says that a signal is unknown through nobody's fault: there is no latency without
-// requests, and no traffic without pods.
+// nothingToMeasure says that a signal is unknown through nobody's fault: there is no latency or error
+// ratio without requests, and no traffic without pods.
 func nothingToMeasure(field string, err error, obs *optimizer.Observation) bool {
 	reason := failure.From(err).Reason
 	absent := errors.Is(err, prom.ErrNaN) || reason == v1alpha1.ReasonNoData
-	if obs.Replicas == 0 && (field == latencyField || field == requestRateField) {
+	ofRequests := field == latencyField || field == errorRatioField
+	switch {
+	case obs.Replicas == 0 && (ofRequests || field == requestRateField):
 		return absent || reason == v1alpha1.ReasonStaleData
+	case obs.RequestRate == nil:
+		// A ratio of 0/0 shows by itself that there were no requests.
+		return field == errorRatioField && errors.Is(err, prom.ErrNaN)
 	}
-	return absent && field == latencyField && obs.RequestRate != nil && *obs.RequestRate == 0
+	return absent && ofRequests && *obs.RequestRate == 0
 }

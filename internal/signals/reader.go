@@ -17,6 +17,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/signals/internal/failure"
 	"github.com/trimtab-autoscaler/trimtab/internal/signals/internal/podstate"
 	"github.com/trimtab-autoscaler/trimtab/internal/signals/internal/rules"
+	"github.com/trimtab-autoscaler/trimtab/internal/signals/internal/throttling"
 	"github.com/trimtab-autoscaler/trimtab/internal/signals/internal/triggers"
 	"github.com/trimtab-autoscaler/trimtab/internal/signals/internal/usage"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -36,12 +37,13 @@ const (
 
 // Reader observes live workloads. One serves every policy, and is safe for concurrent use.
 type Reader struct {
-	rules    *rules.Reader
-	usage    *usage.Reader
-	history  *History
-	metrics  *metricsReader
-	prices   *priceReader
-	triggers *triggers.Poller
+	rules      *rules.Reader
+	usage      *usage.Reader
+	history    *History
+	metrics    *metricsReader
+	prices     *priceReader
+	triggers   *triggers.Poller
+	throttling *throttling.Reader
 }
 
 // NewReader returns a Reader that takes objects from cache and pod metrics from the API server at
@@ -62,7 +64,7 @@ func NewReader(cache client.Reader, api *rest.Config, cfg *config.Config) (*Read
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{rules: cluster, usage: metrics, history: history}
+	r := &Reader{rules: cluster, usage: metrics, history: history, throttling: throttling.NewReader()}
 	if r.metrics, err = newMetricsReader(cache, api); err != nil {
 		return nil, err
 	}
@@ -93,7 +95,9 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	var polled triggers.Result
 	var metrics []optimizer.Metric
 	var cluster *rules.Cluster
+	var throttled throttling.Shares
 	var running panics.Group
+	running.Go(func() { throttled = r.readThrottling(ctx, now, policy, w) })
 	running.Go(func() { queryProblems = r.readQueries(ctx, policy, now, &obs) })
 	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
 	running.Go(func() { metrics, metricProblems = r.metrics.read(ctx, now, policy, w) })
@@ -102,6 +106,7 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 	obs.Pods, problems = r.readPods(ctx, now, w)
 	running.Wait()
 
+	throttled.Apply(now, obs.Pods, w.LivePods())
 	cluster.Apply(&obs, w, policy.Spec.Resize)
 	obs.Metrics, obs.Queues = slices.Concat(metrics, polled.Metrics), append(obs.Queues, polled.Queues...)
 	problems = slices.Concat(problems, queryProblems, metricProblems, triggerProblems, priceProblems)
@@ -109,6 +114,18 @@ func (r *Reader) Read(ctx context.Context, now time.Time, policy *v1alpha1.Scali
 		problems = append(problems, newProblem(rulesSignal, err))
 	}
 	return obs, problems
+}
+
+// readThrottling has no Problem to report, because no policy asks for this signal.
+func (r *Reader) readThrottling(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) throttling.Shares {
+	if !slices.ContainsFunc(w.LivePods(), throttling.Possible) {
+		return nil
+	}
+	server, err := r.history.servers.For(policy.Namespace, prometheusOf(&policy.Spec).Server)
+	if err != nil {
+		return nil
+	}
+	return r.throttling.Namespace(ctx, now, server, w.Namespace)
 }
 
 func (r *Reader) readPods(ctx context.Context, now time.Time, w *workload.Workload) ([]optimizer.Pod, []Problem) {

@@ -35,9 +35,10 @@ var (
 
 // usualStatus has every condition of Trimtab's own. One that another program adds is not exported.
 var usualStatus = map[v1alpha1.ConditionType]metav1.ConditionStatus{
-	v1alpha1.ConditionLimited:  metav1.ConditionFalse,
-	v1alpha1.ConditionPaused:   metav1.ConditionFalse,
-	v1alpha1.ConditionConflict: metav1.ConditionFalse,
+	v1alpha1.ConditionLimited:       metav1.ConditionFalse,
+	v1alpha1.ConditionPaused:        metav1.ConditionFalse,
+	v1alpha1.ConditionConflict:      metav1.ConditionFalse,
+	v1alpha1.ConditionTrialReverted: metav1.ConditionFalse,
 
 	v1alpha1.ConditionReady:             metav1.ConditionTrue,
 	v1alpha1.ConditionSignalsHealthy:    metav1.ConditionTrue,

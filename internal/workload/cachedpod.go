@@ -10,13 +10,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
 // slimPod drops what is never read, and has the pod share the rest with its siblings. It writes to
 // nothing that they share, so it may be done twice.
 func slimPod(pod *corev1.Pod, specs *sharedSpecs) {
-	pod.ManagedFields, pod.Annotations = nil, nil
+	pod.ManagedFields, pod.Annotations = resizeTimes(pod.ManagedFields), nil
 	spec := pod.Spec
 	spec.NodeName, spec.Hostname, spec.Volumes, spec.SecurityContext = "", "", nil, nil
 	spec.Containers, spec.InitContainers = slimContainers(spec.Containers), slimContainers(spec.InitContainers)
@@ -31,6 +32,16 @@ func slimPod(pod *corev1.Pod, specs *sharedSpecs) {
 	}))
 	slimStatuses(status.ContainerStatuses, spec.Containers)
 	slimStatuses(status.InitContainerStatuses, spec.InitContainers)
+}
+
+// resizeTimes keeps of managedFields only when each manager last resized the pod.
+func resizeTimes(entries []metav1.ManagedFieldsEntry) (kept []metav1.ManagedFieldsEntry) {
+	for _, entry := range entries {
+		if entry.Subresource == ResizeSubresource {
+			kept = append(kept, metav1.ManagedFieldsEntry{Subresource: ResizeSubresource, Time: entry.Time})
+		}
+	}
+	return kept
 }
 
 func slimContainers(containers []corev1.Container) []corev1.Container {

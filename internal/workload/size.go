@@ -94,6 +94,14 @@ func (w *Workload) TemplateSize() []v1alpha1.ContainerSize {
 	return sizes
 }
 
+// Requests says that the template itself has this request, as opposed to taking it from the limit.
+func (w *Workload) Requests(container string, name corev1.ResourceName) bool {
+	return slices.ContainsFunc(Containers(&w.Template.Spec), func(c *corev1.Container) bool {
+		_, set := c.Resources.Requests[name]
+		return c.Name == container && set
+	})
+}
+
 // Size returns the size asked for now: the in-place size where there is one, else the template's.
 func (w *Workload) Size() []v1alpha1.ContainerSize {
 	sizes := w.TemplateSize()
@@ -124,6 +132,22 @@ func SameSize(a, b []v1alpha1.ContainerSize) bool {
 // SameResource compares one resource's request and limit.
 func SameResource(a, b *v1alpha1.ContainerSize, name corev1.ResourceName) bool {
 	return a.Requests[name].Equal(b.Requests[name]) && a.Limits[name].Equal(b.Limits[name])
+}
+
+// Larger returns the larger amount, and a if they are equal.
+func Larger(a, b resource.Quantity) resource.Quantity {
+	if b.Cmp(a) > 0 {
+		return b
+	}
+	return a
+}
+
+// Smaller returns the smaller amount, and a if they are equal.
+func Smaller(a, b resource.Quantity) resource.Quantity {
+	if b.Cmp(a) < 0 {
+		return b
+	}
+	return a
 }
 
 // Quantities converts from the optimizer's units, leaving out what is not set.

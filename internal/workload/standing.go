@@ -1,18 +1,16 @@
 package workload
 
 import (
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 )
 
 // Recall sets InPlace from Trimtab's own record where the annotation was erased or changed, or the
 // template was reset. A release that declares more than the recorded size gets what it declares.
-func (w *Workload) Recall(record *v1alpha1.AppliedSize) {
+func (w *Workload) Recall(record *v1alpha1.AppliedSize, valuesOf func(container string) v1alpha1.ControlledValues) {
 	asked := w.InPlace
 	// Where they agree, all that remember the size share the record's lists.
 	if asked == nil || SameSize(asked, record.Containers) {
@@ -29,48 +27,13 @@ func (w *Workload) Recall(record *v1alpha1.AppliedSize) {
 		for _, name := range Sized {
 			if before != nil && !SameResource(before, &template[i], name) {
 				sizes[i] = *sizes[i].DeepCopy()
-				rebase(&sizes[i], &template[i], name)
+				release{before, &template[i], valuesOf(sizes[i].Name), guaranteed(&w.Template.Spec)}.rebase(&sizes[i], name)
 			}
 		}
 	}
 	if w.InPlace != nil || !SameSize(sizes, template) {
 		w.InPlace = sizes
 	}
-}
-
-// rebase gives one resource the template's ratio of limit to request, and so its QoS class, while
-// lowering neither the request nor the memory limit.
-func rebase(size, template *v1alpha1.ContainerSize, name corev1.ResourceName) {
-	declared, declaredLimit := template.Requests[name], template.Limits[name]
-	request, limit := size.Requests[name], size.Limits[name]
-	if declared.Cmp(request) > 0 {
-		request = declared
-	}
-	switch {
-	case declaredLimit.IsZero() || declared.IsZero():
-		limit = declaredLimit
-	case name == corev1.ResourceCPU:
-		limit = *resource.NewMilliQuantity(request.MilliValue()*declaredLimit.MilliValue()/declared.MilliValue(), resource.DecimalSI)
-	default:
-		scaled := math.Ceil(float64(request.Value()) * (float64(declaredLimit.Value()) / float64(declared.Value())))
-		limit = *resource.NewQuantity(max(int64(scaled), limit.Value()), resource.BinarySI)
-		if declared.Equal(declaredLimit) {
-			request = limit
-		}
-	}
-	size.Requests, size.Limits = with(size.Requests, name, request), with(size.Limits, name, limit)
-}
-
-func with(list corev1.ResourceList, name corev1.ResourceName, amount resource.Quantity) corev1.ResourceList {
-	if amount.IsZero() {
-		delete(list, name)
-		return list
-	}
-	if list == nil {
-		list = corev1.ResourceList{}
-	}
-	list[name] = amount
-	return list
 }
 
 // Adopt sets InPlace to the size that most pods have, where a VPA or an earlier policy gave them
@@ -141,10 +104,14 @@ func (w *Workload) PodsHave(sizes []v1alpha1.ContainerSize) bool {
 	return !slices.ContainsFunc(w.LivePods(), func(pod *corev1.Pod) bool { return !PodHas(pod, sizes) })
 }
 
-// Exceeds says whether any container requests more of anything in a than in b.
+// Exceeds says whether any container has a higher request or limit in a than in b.
 func Exceeds(a, b []v1alpha1.ContainerSize) bool {
 	return slices.ContainsFunc(a, func(size v1alpha1.ContainerSize) bool {
 		other := FindSize(b, size.Name)
-		return other != nil && (size.Requests.Cpu().Cmp(*other.Requests.Cpu()) > 0 || size.Requests.Memory().Cmp(*other.Requests.Memory()) > 0)
+		return other != nil && slices.ContainsFunc(Sized[:], func(name corev1.ResourceName) bool {
+			request, limit := size.Requests[name], size.Limits[name]
+			otherLimit, limited := other.Limits[name]
+			return request.Cmp(other.Requests[name]) > 0 || limited && limit.Cmp(otherLimit) > 0
+		})
 	})
 }

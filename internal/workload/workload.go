@@ -31,6 +31,9 @@ type Workload struct {
 	InPlace []v1alpha1.ContainerSize
 	// Annotated is InPlace as the workload itself gives it, before any is recalled or adopted.
 	Annotated []v1alpha1.ContainerSize
+	// Declared is the size that the workload's owner wrote, once the writers have been looked at. A value
+	// that the owner left out is absent, and one that is not known is zero.
+	Declared []v1alpha1.ContainerSize
 
 	// RollingOut says that the workload is between two templates, or that its rollouts are paused.
 	RollingOut bool

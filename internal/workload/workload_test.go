@@ -42,20 +42,38 @@ func TestRecordedSizeFollowsAChangedTemplateOnlyUpward(t *testing.T) {
 	const (
 		before = "requests: {cpu: 100m, memory: 1Gi}, limits: {cpu: 200m, memory: 2Gi}"
 		asked  = "requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 1, memory: 1Gi}"
+
+		higherLimit = "requests: {cpu: 100m, memory: 1Gi}, limits: {cpu: 2, memory: 2Gi}"
 	)
-	for name, c := range map[string]struct{ template, want string }{
-		"unchanged":     {before, asked},
-		"less CPU":      {"requests: {cpu: 50m, memory: 1Gi}, limits: {cpu: 100m, memory: 2Gi}", asked},
-		"more memory":   {"requests: {cpu: 100m, memory: 3Gi}, limits: {cpu: 200m, memory: 6Gi}", "requests: {cpu: 500m, memory: 3Gi}, limits: {cpu: 1, memory: 6Gi}"},
-		"limit dropped": {"requests: {cpu: 100m, memory: 1Gi}, limits: {memory: 2Gi}", "requests: {cpu: 500m, memory: 512Mi}, limits: {memory: 1Gi}"},
-		"Guaranteed":    {"limits: {cpu: 100m, memory: 256Mi}", "limits: {cpu: 500m, memory: 1Gi}"},
+	for name, c := range map[string]struct {
+		template, want string
+		values         v1alpha1.ControlledValues
+	}{
+		"unchanged":                        {before, asked, ""},
+		"less CPU":                         {"requests: {cpu: 50m, memory: 1Gi}, limits: {cpu: 100m, memory: 2Gi}", asked, ""},
+		"more memory":                      {"requests: {cpu: 100m, memory: 3Gi}, limits: {cpu: 200m, memory: 6Gi}", "requests: {cpu: 500m, memory: 3Gi}, limits: {cpu: 1, memory: 6Gi}", ""},
+		"limit dropped":                    {"requests: {cpu: 100m, memory: 1Gi}, limits: {memory: 2Gi}", "requests: {cpu: 500m, memory: 512Mi}, limits: {memory: 1Gi}", ""},
+		"Guaranteed":                       {"limits: {cpu: 100m, memory: 256Mi}", "limits: {cpu: 500m, memory: 1Gi}", ""},
+		"a higher limit is taken as it is": {higherLimit, "requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 2, memory: 1Gi}", ""},
+		"or in its ratio":                  {higherLimit, "requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 10, memory: 1Gi}", v1alpha1.RequestsAndLimits},
+		"a limit that is left alone caps the request": {
+			"requests: {cpu: 100m, memory: 1Gi}, limits: {cpu: 300m, memory: 2Gi}", "requests: {cpu: 100m, memory: 512Mi}, limits: {cpu: 300m, memory: 1Gi}", v1alpha1.RequestsOnly},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := deployment(t, c.template)
-			w.Recall(&v1alpha1.AppliedSize{Containers: deployment(t, asked).Size(), Template: deployment(t, before).Size()})
+			w.Recall(&v1alpha1.AppliedSize{Containers: deployment(t, asked).Size(), Template: deployment(t, before).Size()},
+				func(string) v1alpha1.ControlledValues { return c.values })
 			expectSize(t, w, c.want)
 		})
 	}
+}
+
+func TestAReleaseMayLowerTheCPULimitThatItDeclared(t *testing.T) {
+	w := deployment(t, "requests: {cpu: 500m}, limits: {cpu: 1}")
+	w.Recall(&v1alpha1.AppliedSize{
+		Containers: deployment(t, "requests: {cpu: 800m}, limits: {cpu: 4}").Size(), Template: deployment(t, "requests: {cpu: 500m}, limits: {cpu: 4}").Size(),
+	}, func(string) v1alpha1.ControlledValues { return "" })
+	expectSize(t, w, "requests: {cpu: 800m}, limits: {cpu: 1}")
 }
 
 func TestOnlyASizeThatMostSettledPodsWereGivenIsAdopted(t *testing.T) {

@@ -30,6 +30,7 @@ type declarations struct {
 	// version is that of the objects that all was worked out from.
 	version string
 	all     []declaration
+	owner   ownerSize
 }
 
 func (d *declarations) update(w *workload.Workload, saved []v1alpha1.TakenField) {
@@ -44,6 +45,9 @@ func (d *declarations) update(w *workload.Workload, saved []v1alpha1.TakenField)
 	for _, p := range []part{partReplicas, partTemplate} {
 		object, fields := p.holder(w), p.fields(w)
 		managers := otherManagers(object)
+		if p == partTemplate {
+			d.owner = findOwnerSize(w, managers, fields)
+		}
 		all = append(all, recordedDeclarations(object, managers, fields)...)
 		for _, m := range managers {
 			by := identify(object, m.Manager, m.applies())
@@ -92,11 +96,11 @@ func wasSaved(saved []v1alpha1.TakenField, m manager, f field) bool {
 	})
 }
 
-// recordedDeclarations reads the last-applied annotation, unless another tool has since taken over.
-func recordedDeclarations(object *workload.Object, managers []manager, fields []field) []declaration {
+// currentManifest reads the last-applied annotation, unless another tool has since taken over.
+func currentManifest(object *workload.Object, managers []manager) (manifest, writer) {
 	declared := lastApplied(object)
 	if declared == nil {
-		return nil
+		return nil, writer{}
 	}
 	by, clientSide, superseded := identify(object, clientSideManager, false), false, false
 	for _, m := range managers {
@@ -108,12 +112,17 @@ func recordedDeclarations(object *workload.Object, managers []manager, fields []
 		case other.tool == kubectlApply:
 			superseded = true
 		case other.tool == argoCD, other.tool == helm, other.tool == fluxHelmRelease, other.tool == fluxKustomization:
-			return nil
+			return nil, writer{}
 		}
 	}
 	if superseded && !clientSide {
-		return nil
+		return nil, writer{}
 	}
+	return declared, by
+}
+
+func recordedDeclarations(object *workload.Object, managers []manager, fields []field) []declaration {
+	declared, by := currentManifest(object, managers)
 	var all []declaration
 	for _, f := range fields {
 		if value := declared.value(f); value != "" {

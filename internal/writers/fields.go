@@ -109,17 +109,29 @@ func (f field) block() field {
 	return f
 }
 
+func (f field) same(other field) bool { return slices.Equal(f.path, other.path) }
+
+func (f field) parent() field {
+	f.path = f.path[:len(f.path)-1]
+	return f
+}
+
+func (f field) resource() corev1.ResourceName { return corev1.ResourceName(f.path[len(f.path)-1]) }
+
+func (f field) listIn(size *v1alpha1.ContainerSize) corev1.ResourceList {
+	if f.path[len(f.path)-2] == "limits" {
+		return size.Limits
+	}
+	return size.Requests
+}
+
 // in returns the amount that the sizes give a request or limit.
 func (f field) in(sizes []v1alpha1.ContainerSize) (amount resource.Quantity, ok bool) {
 	size := workload.FindSize(sizes, f.container)
 	if size == nil {
 		return amount, false
 	}
-	list := size.Requests
-	if f.path[len(f.path)-2] == "limits" {
-		list = size.Limits
-	}
-	amount, ok = list[corev1.ResourceName(f.path[len(f.path)-1])]
+	amount, ok = f.listIn(size)[f.resource()]
 	return amount, ok
 }
 

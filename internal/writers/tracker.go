@@ -37,6 +37,8 @@ type Look struct {
 	CanResizeInPlace bool
 	// Taken is Verdict.Taken as saved in the status. Only a new Tracker reads it.
 	Taken []v1alpha1.TakenField
+	// Applied is Trimtab's record of the size, or nil.
+	Applied *v1alpha1.AppliedSize
 }
 
 // Verdict says what other writers mean for this pass.
@@ -52,6 +54,8 @@ type Verdict struct {
 	Release *Finding
 	// TemplateDeclared says that Argo CD, Flux, Helm or an operator declares the template's size.
 	TemplateDeclared bool
+	// DeclaredSize is for Workload.Declared. It must be recorded before the template is written.
+	DeclaredSize []v1alpha1.ContainerSize
 	// Taken must outlive a restart, or Release and TemplateDeclared forget.
 	Taken []v1alpha1.TakenField
 }
@@ -94,6 +98,7 @@ func (t *Tracker) Observe(now time.Time, look Look) Verdict {
 	verdict := Verdict{
 		Release:          t.declarations.releaseWarning(look),
 		TemplateDeclared: t.declarations.templateDeclared(w),
+		DeclaredSize:     t.declarations.owner.size(look),
 		Taken:            t.declarations.toSave(),
 	}
 	edited := look.Policy.Generation != t.policyGeneration

@@ -31,6 +31,7 @@ spec:
     prometheus:
       server: main
       requestRate: rate
+      errorRatio: errors
       latency: latency
       queues: [{name: orders, backlog: backlog, arrivalRate: arrivals, inFlight: taken}]
     metrics:

@@ -52,6 +52,9 @@ func (e *Explanation) findCauses(spec *v1alpha1.ScalingPolicySpec, goal *optimiz
 			add(&e.Holding, causeOf(c))
 		}
 	}
+	if d := e.Decision; d != nil && d.Reverted != "" {
+		add(&e.BoundBy, Cause{Reason: v1alpha1.ReasonTrialReverted, Message: d.Reverted})
+	}
 	if limited != nil {
 		add(&e.BoundBy, Cause{Reason: limited.Reason, Message: limited.Message})
 	} else if c := meta.FindStatusCondition(e.Conditions, string(v1alpha1.ConditionLimited)); c != nil && !e.Live {

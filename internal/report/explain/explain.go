@@ -8,6 +8,7 @@ import (
 	"time"
 
 	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -61,6 +62,10 @@ type Decision struct {
 	Outcome    journal.Outcome    `json:"outcome,omitempty"`
 	SLO        optimizer.SLOState `json:"slo,omitempty"`
 	Compliance *float64           `json:"compliance,omitempty"`
+	// Reverted says which size was taken back and what was seen, while that size is not tried again.
+	Reverted string `json:"reverted,omitempty"`
+	// SavingWithoutCPULimit is what an hour would cost less if no CPU limit had to follow its request.
+	SavingWithoutCPULimit float64 `json:"savingWithoutCPULimit,omitempty"`
 }
 
 // Cause is a reason with its sentence. A bound of the policy has a Field in place of a Reason.
@@ -110,7 +115,10 @@ func begin(policy *v1alpha1.ScalingPolicy, now time.Time) *Explanation {
 func FromController(policy *v1alpha1.ScalingPolicy, figures *live.Figures, now time.Time) *Explanation {
 	e, d := begin(policy, now), &figures.Decision
 	e.Live, e.Outdated, e.Price, e.RecordedSince = true, figures.Generation < policy.Generation, &figures.Price, figures.RecordedSince
-	e.Decision = &Decision{Time: d.Time, Reason: d.Reason, Message: d.Message, SLO: d.SLO, Compliance: d.Compliance}
+	e.Decision = &Decision{
+		Time: d.Time, Reason: d.Reason, Message: d.Message, SLO: d.SLO, Compliance: d.Compliance,
+		Reverted: d.Reverted, SavingWithoutCPULimit: d.SavingWithoutCPULimit,
+	}
 	e.Recent = append(e.Recent, figures.Journal.Recent...)
 	if slices.Reverse(e.Recent); len(e.Recent) > 0 {
 		e.Decision.Outcome = e.Recent[0].Outcome
@@ -195,6 +203,9 @@ func FromCluster(policy *v1alpha1.ScalingPolicy, stored Stored, why error, now t
 	if r := policy.Status.Recommendation; r != nil {
 		e.Outdated = policy.Status.ObservedGeneration < policy.Generation
 		e.Decision, goal = &Decision{Time: r.Time.Time, Reason: r.Reason, Message: r.Message}, new(storedShape(&r.Shape))
+		if c := meta.FindStatusCondition(e.Conditions, string(v1alpha1.ConditionTrialReverted)); c != nil {
+			e.Decision.Reverted = c.Message
+		}
 		if e.Shapes = append(e.Shapes, Shape{Role: RoleGoal, Shape: *goal}); r.NextBest != nil {
 			e.Shapes = append(e.Shapes, Shape{Role: RoleNextBest, Shape: storedShape(r.NextBest)})
 		}

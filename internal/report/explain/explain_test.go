@@ -143,3 +143,22 @@ func TestAPolicyWithNoStatusSaysSoAndHasNoNullLists(t *testing.T) {
 		t.Errorf("%v: %s", err, text)
 	}
 }
+
+func TestSignsOfHarmAndThePriceOfALimitAreShown(t *testing.T) {
+	policy := policyOf(t, "mode: Apply, signals: {prometheus: {errorRatio: q}}")
+	limited := func(cores float64) []optimizer.Container {
+		return []optimizer.Container{{Name: "app", Request: optimizer.Resources{CPU: 0.1}, Limit: optimizer.Resources{CPU: cores}}}
+	}
+	throttled := func(share float64) optimizer.Pod {
+		return optimizer.Pod{Containers: []optimizer.PodContainer{{Name: "app", Throttled: &share}}}
+	}
+	figures := live.Figures{Current: optimizer.Shape{Replicas: 2, Containers: limited(0.2)}, Decision: optimizer.Decision{
+		Time: monday, Replicas: 2, Containers: limited(1), Reason: v1alpha1.ReasonLimitRestored, Reverted: "Errors rose with 50m.", SavingWithoutCPULimit: 0.01,
+	}}
+	figures.Journal.Note(&policy.Spec, &optimizer.Observation{
+		Time: monday, Replicas: 2, Containers: limited(0.2), ErrorRatio: new(0.025), Pods: []optimizer.Pod{throttled(0.1), throttled(0.4)},
+	}, &figures.Decision, true)
+
+	textOf(t, FromController(policy, &figures, monday), "Change the limits of 2 × 100m/- from 200m/- to 1000m/- (LimitRestored): applied",
+		"errorRatio 2.5%", "throttled[app] 40%", "TrialReverted: Errors rose with 50m.", "7.30 a month")
+}

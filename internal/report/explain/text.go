@@ -69,7 +69,11 @@ func (e *Explanation) writeDecision(page *terminal.Page) {
 		page.Paragraph(indent, fmt.Sprintf("Hold at %s (%s)", text(RoleCurrent), d.Reason))
 	default:
 		page.Heading(fmt.Sprintf("Decision, %s ago", e.age(d.Time)))
-		page.Paragraph(indent, fmt.Sprintf("Go from %s to %s (%s): %s", text(RoleCurrent), text(RoleStep), d.Reason, outcomeText(d.Outcome)))
+		step := fmt.Sprintf("Go from %s to %s", text(RoleCurrent), text(RoleStep))
+		if before, after := limitsText(e.shape(RoleCurrent)), limitsText(e.shape(RoleStep)); text(RoleCurrent) == text(RoleStep) && before != after {
+			step = fmt.Sprintf("Change the limits of %s from %s to %s", text(RoleCurrent), before, after)
+		}
+		page.Paragraph(indent, fmt.Sprintf("%s (%s): %s", step, d.Reason, outcomeText(d.Outcome)))
 	}
 	if d.SLO != "" && d.Compliance != nil {
 		style := map[optimizer.SLOState]func(string) string{optimizer.SLOMet: page.Green, optimizer.SLOBudgetSpent: page.Yellow}[d.SLO]
@@ -92,14 +96,26 @@ func outcomeText(outcome journal.Outcome) string {
 
 // outlineText gives "4 × 500m/256Mi", with a dash for a request that is not set.
 func outlineText(o journal.Outline) string {
+	return fmt.Sprintf("%d × %s", o.Replicas, podText(o.Pod))
+}
+
+func limitsText(shape *Shape) string {
+	var sum optimizer.Resources
+	for _, c := range shape.Containers {
+		sum.CPU, sum.Memory = sum.CPU+c.Limit.CPU, sum.Memory+c.Limit.Memory
+	}
+	return podText(sum)
+}
+
+func podText(pod optimizer.Resources) string {
 	cpu, memory := "-", "-"
-	if o.Pod.CPU > 0 {
-		cpu = fmt.Sprintf("%.0fm", o.Pod.CPU*1000)
+	if pod.CPU > 0 {
+		cpu = fmt.Sprintf("%.0fm", pod.CPU*1000)
 	}
-	if o.Pod.Memory > 0 {
-		memory = fmt.Sprintf("%.0fMi", math.Ceil(float64(o.Pod.Memory)/(1<<20)))
+	if pod.Memory > 0 {
+		memory = fmt.Sprintf("%.0fMi", math.Ceil(float64(pod.Memory)/(1<<20)))
 	}
-	return fmt.Sprintf("%d × %s/%s", o.Replicas, cpu, memory)
+	return cpu + "/" + memory
 }
 
 func writeCauses(page *terminal.Page, heading string, causes []Cause) {
@@ -166,6 +182,8 @@ func valueText(value float64, unit journal.Unit) string {
 		return report.Bytes(value)
 	case journal.Seconds:
 		return report.Duration(time.Duration(value * float64(time.Second)))
+	case journal.Ratio:
+		return report.Number(100*value) + "%"
 	case journal.PerSecond:
 		return report.Number(value) + "/s"
 	default:
@@ -198,6 +216,10 @@ func (e *Explanation) writeShapes(page *terminal.Page) {
 	if e.Price != nil {
 		page.Styled(page.Faint, indent, fmt.Sprintf("At %s%s a core and %s%s a GiB an hour. Risk is the price put on the chance of missing the SLO.",
 			symbol, report.Number(e.Price.CPUHour), symbol, report.Number(e.Price.GiBHour)))
+	}
+	if d := e.Decision; d != nil && d.SavingWithoutCPULimit > 0 {
+		page.Paragraph(indent, fmt.Sprintf("The CPU limit has to follow the request. Removing it from the manifest would save %s a month.",
+			report.Money(symbol, d.SavingWithoutCPULimit*ledger.HoursAMonth)))
 	}
 }
 

@@ -295,8 +295,9 @@ spec:
                         rule: size(self) > 0
                     controlledValues:
                       description: |-
-                        Left out, RequestsAndLimits: each limit keeps its ratio to its request. RequestsOnly leaves limits alone and
-                        keeps requests within them, which makes a Guaranteed pod Burstable and so takes one rollout.
+                        Left out, a limit rises when its request needs it to, and never falls below the declared one; only in a Guaranteed
+                        pod does it follow its request down. With RequestsAndLimits each limit keeps its ratio to its request. RequestsOnly
+                        leaves limits alone and keeps requests within them, which makes a Guaranteed pod Burstable and so takes one rollout.
                       enum:
                       - RequestsAndLimits
                       - RequestsOnly
@@ -552,8 +553,9 @@ spec:
                   written.
                 properties:
                   cooldown:
-                    description: How long there must be no work before the count goes
-                      to zero, or to idle. Left out, 5m.
+                    description: |-
+                      How long there must be no work before the count goes to zero, or to idle. Left out, 5m. Without
+                      triggers, behavior.scaleDown applies to that step too.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1395,6 +1397,12 @@ spec:
                     description: PromQL queries for request rate, latency and queues.
                       Each must give one series.
                     properties:
+                      errorRatio:
+                        description: |-
+                          The share of requests that fail, from 0 to 1. While it is above its usual level nothing is scaled down or
+                          learned, and a new size is taken back.
+                        maxLength: 4096
+                        type: string
                       latency:
                         description: Latency in seconds, at the SLO's percentile.
                         maxLength: 4096
@@ -1698,6 +1706,41 @@ spec:
                 properties:
                   containers:
                     description: The size asked of the pods.
+                    items:
+                      description: ContainerSize is one container's CPU and memory.
+                      properties:
+                        limits:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Its CPU and memory limits.
+                          type: object
+                        name:
+                          description: The container's name.
+                          type: string
+                        requests:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Its CPU and memory requests.
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  declared:
+                    description: |-
+                      The size that the workload's owner declared, where Trimtab has since changed the pod template. A value of 0
+                      is not known.
                     items:
                       description: ContainerSize is one container's CPU and memory.
                       properties:

@@ -115,12 +115,6 @@ func anyOf(names []string) string {
 	return strings.Join(quoted, "|")
 }
 
-// selector confines matchers to the workload's cluster and namespace. PromQL's strings are Go's.
 func (r *Reader) selector(matchers ...string) string {
-	all := []string{"namespace=" + strconv.Quote(r.target.Namespace)}
-	labels := r.server.Config.History.Labels
-	for _, label := range slices.Sorted(maps.Keys(labels)) {
-		all = append(all, label+"="+strconv.Quote(labels[label]))
-	}
-	return "{" + strings.Join(append(all, matchers...), ",") + "}"
+	return r.server.Selector(r.target.Namespace, matchers...)
 }

@@ -91,9 +91,8 @@ func (q queries) ofPod(metric string, matchers ...string) string {
 	return metric + q.selector(append(matchers, "pod=~"+strconv.Quote(q.pods))...)
 }
 
-// ofContainer leaves out the pod's total and its sandbox.
 func (q queries) ofContainer(metric string, matchers ...string) string {
-	return q.ofPod(metric, append(matchers, `container!=""`, `container!="POD"`)...)
+	return q.ofPod(metric, append(matchers, prom.OfContainers)...)
 }
 
 // perContainer takes the largest, not the sum: a kubelet may be scraped twice, and a restarted

@@ -14,19 +14,8 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
-// crashMemory is how long after an exit a restarted container that is not yet ready still counts as
-// crashing.
-const crashMemory = 2 * time.Minute
-
-// firstReadiness is how long after its start a pod's readiness may first be reported. One that turned
-// unready later than that must have been ready.
-const firstReadiness = 30 * time.Second
-
-// cannotRun lists the kubelet's reasons for a container that waits on something other than time.
-var cannotRun = []string{
-	"CrashLoopBackOff", "RunContainerError", "CreateContainerError", "CreateContainerConfigError",
-	"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
-}
+// firstReport is how far apart the kubelet may stamp a pod's start and its first Ready condition.
+const firstReport = 2 * time.Second
 
 // Observe describes a pod. The sample is its latest usage, or the zero Sample.
 func Observe(now time.Time, pod *corev1.Pod, sample usage.Sample) optimizer.Pod {
@@ -35,7 +24,8 @@ func Observe(now time.Time, pod *corev1.Pod, sample usage.Sample) optimizer.Pod 
 		seen.ReadySince = latest(ready.LastTransitionTime.UTC(), seen.Created)
 	} else {
 		seen.Waiting, seen.Pending = waiting(now, pod), pod.Status.Phase == corev1.PodPending
-		seen.WasReady = pod.Status.StartTime != nil && ready.LastTransitionTime.Sub(pod.Status.StartTime.Time) >= firstReadiness
+		// The condition is false from the pod's start, so any later change of it was from true.
+		seen.WasReady = pod.Status.StartTime != nil && ready.LastTransitionTime.Sub(pod.Status.StartTime.Time) > firstReport
 	}
 	// A StatefulSet's pod shares its name with the one before it, whose sample may still be served.
 	current := now.Sub(sample.Time) <= usage.MaxAge && !sample.Time.Before(seen.Created)
@@ -52,6 +42,7 @@ func Observe(now time.Time, pod *corev1.Pod, sample usage.Sample) optimizer.Pod 
 			Request:     workload.Amount(has.Requests),
 			Limit:       workload.Amount(has.Limits),
 			LastOOMKill: latest(oomKill(status.State), oomKill(status.LastTerminationState)),
+			LastRestart: lastRestart(pod, spec, status),
 		}
 		if current && sampledThisRun(status.State, sample.Time) {
 			container.Usage, seen.Sampled = sample.Containers[spec.Name], sample.Time.UTC()
@@ -117,27 +108,14 @@ func waiting(now time.Time, pod *corev1.Pod) optimizer.PodWait {
 	if Unschedulable(pod) {
 		return optimizer.WaitUnschedulable
 	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if crashing(now, &status) {
-			return optimizer.WaitCrashing
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			if crashing(now, pod, &containers[i]) {
+				return optimizer.WaitCrashing
+			}
 		}
 	}
 	return ""
-}
-
-// crashing holds through every phase of a crash loop: exited, backing off, and briefly running again.
-// A single restart is not one, since a resize may have asked for it.
-func crashing(now time.Time, status *corev1.ContainerStatus) bool {
-	state, lastExit := status.State, status.LastTerminationState.Terminated
-	switch {
-	case state.Waiting != nil:
-		return slices.Contains(cannotRun, state.Waiting.Reason)
-	case state.Terminated != nil:
-		return state.Terminated.ExitCode != 0 && status.RestartCount > 0
-	default:
-		return !status.Ready && status.RestartCount > 1 && lastExit != nil && lastExit.ExitCode != 0 &&
-			now.Sub(lastExit.FinishedAt.Time) < crashMemory
-	}
 }
 
 func statusOf(pod *corev1.Pod, name string) *corev1.ContainerStatus {

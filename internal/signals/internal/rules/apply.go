@@ -33,7 +33,7 @@ func (c *Cluster) Apply(obs *optimizer.Observation, w *workload.Workload, mode v
 	s.next = placement.NextPod(w, c.limits.ranges)
 
 	rules := &obs.Rules
-	rules.FixedReplicas, rules.Batch = !w.HasReplicas(), w.Batch
+	rules.FixedReplicas, rules.Batch, rules.RolloutInterrupts = !w.HasReplicas(), w.Batch, w.RolloutInterrupts
 	rules.StickyTraffic = slices.ContainsFunc(c.sticky, func(service labels.Selector) bool { return service.Matches(labels.Set(s.next.Labels)) })
 	for i := range s.next.Spec.InitContainers {
 		if init := &s.next.Spec.InitContainers[i]; !workload.IsSidecar(init) {

@@ -94,6 +94,11 @@ func (c *Cluster) containerRules(obs *optimizer.Observation, s *subject) []optim
 			HeapFollowsLimit: runtime.FillsLimit && size.Limit.Memory > 0,
 			MemoryFloor:      memoryFloor(runtime.Floor, size),
 		}
+		if declared := workload.FindSize(s.Declared, container.Name); declared != nil {
+			admitted := *declared
+			placement.AddDefaults(c.limits.ranges, &admitted)
+			rules.DeclaredRequest, rules.DeclaredLimit = workload.Amount(admitted.Requests), workload.Amount(admitted.Limits)
+		}
 		// A container that leaves a resource to its pod has no size of its own to change.
 		if podLevel := s.Template.Spec.Resources; podLevel != nil {
 			shared := larger(workload.Amount(podLevel.Requests), workload.Amount(podLevel.Limits))
@@ -122,8 +127,7 @@ func memoryFloor(floor int64, size *optimizer.Container) int64 {
 }
 
 func needsOf(spec *corev1.PodSpec, container *corev1.Container, name corev1.ResourceName, limited bool) needs {
-	need := needs{restartsOnResize: slices.Contains(container.ResizePolicy,
-		corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer})}
+	need := needs{restartsOnResize: workload.RestartsOnResize(container, name)}
 	for _, reader := range workload.Containers(spec) {
 		for _, ref := range resourceRefs(spec, reader) {
 			// A limit that is not set reads as the node's capacity, which no resize changes.
