@@ -34,6 +34,16 @@ type Case struct {
 	// Learning is the time at the start that the Summary leaves out.
 	Learning time.Duration
 	Seed     uint64
+
+	// The zero value of each field below changes nothing. It is left out of the JSON, which names a
+	// case in the cache of tuned peers.
+
+	// BestEffort says that the manifest has no requests or limits, so Size is zero.
+	BestEffort bool       `json:",omitzero"`
+	Events     []Event    `json:",omitzero"`
+	Monitoring Monitoring `json:",omitzero"`
+	// Rough takes latencies from an eighth as many simulated requests, for runs of many services.
+	Rough bool `json:",omitzero"`
 }
 
 // SLO is what each minute is judged by. A minute with no requests keeps it.
@@ -55,6 +65,8 @@ type Nodes struct {
 	// Boot is how long a pod waits when a node must be bought for it. Zero stands for a shared
 	// cluster that always has room for one more pod.
 	Boot time.Duration
+	// Neighbours, if set, replaces the default neighbours, who never take CPU from a pod with a limit.
+	Neighbours *Neighbours `json:",omitzero"`
 }
 
 // DefaultNodes is a shared cluster of general-purpose nodes that resizes in place.
@@ -90,11 +102,13 @@ func NewCase(name string, service Service, load Load, target time.Duration) Case
 
 // Validate says what keeps the case from running.
 func (c *Case) Validate() error {
-	if err := errors.Join(c.Service.validate(), c.Load.validate()); err != nil {
+	if err := errors.Join(c.Service.validate(), c.Load.validate(), c.Nodes.Neighbours.validate(), c.Monitoring.validate(), validateEvents(c.Events)); err != nil {
 		return err
 	}
 	switch {
-	case !c.Size.valid():
+	case c.BestEffort && c.Size != Size{}:
+		return errors.New("a BestEffort manifest can have no requests or limits")
+	case !c.BestEffort && !c.Size.valid():
 		return errors.New("the manifest needs CPU and memory requests above zero, and no limit below them")
 	case !(c.Size.CPU <= c.Nodes.CPU && c.Size.Memory <= c.Nodes.Memory):
 		return fmt.Errorf("a pod of %g cores and %.1f GiB does not fit a node of %g cores and %.1f GiB",

@@ -15,6 +15,8 @@ type Cluster struct {
 	now int
 
 	replicas int
+	// declared is the manifest's size, which the template starts from.
+	declared PodSize
 	template PodSize
 	revision int
 	released bool
@@ -22,6 +24,8 @@ type Cluster struct {
 	asked PodSize
 	// admitted, if set, replaces the template's size in each new pod.
 	admitted *PodSize
+	// actuator is set while sizes go in place through Trimtab's actuator.
+	actuator *actuator
 
 	// pods are oldest first. A deleted pod leaves at once, and is paid for one tick more as terminating.
 	pods                  []Pod
@@ -35,10 +39,13 @@ type Cluster struct {
 	// settled says that the Deployment controller and the kubelets have nothing to do.
 	settled bool
 
-	// tables are by version (before and after the release), then container.
-	tables  [2][2]*cfs.Table
+	// tables are by version (before and after the release), then container, then whether weight
+	// and not a quota bounds the CPU.
+	tables  [2][2][2]*cfs.Table
 	traffic traffic
 	queue   queue
+	trouble trouble
+	losses  losses
 
 	counts
 	cpuUsed, peakMemory float64
@@ -51,7 +58,7 @@ func newCluster(w *World, contender Contender, shared *sharedNodes) *Cluster {
 	if sidecar := w.Case.Service.Sidecar; sidecar != nil {
 		c.template[SidecarContainer] = sidecar.Size
 	}
-	c.asked = c.template
+	c.asked, c.declared = c.template, c.template
 	c.traffic.timeout = max(requestTimeout, 4*w.Case.SLO.Target).Seconds()
 
 	longAgo := -Ticks(time.Hour)
@@ -59,6 +66,8 @@ func newCluster(w *World, contender Contender, shared *sharedNodes) *Cluster {
 		c.createPod()
 		p := &c.pods[len(c.pods)-1]
 		p.Created, p.Started, p.ReadySince, p.Ready, p.WasReady = longAgo, longAgo, longAgo, true, true
+		p.up, p.upSince = true, longAgo
+		p.memoryState = c.warmMemory(p)
 	}
 	clear(c.pool.readyAt)
 	return c
@@ -112,7 +121,7 @@ func (c *Cluster) RollOut(size PodSize) {
 func (c *Cluster) Resize(size PodSize) {
 	c.ask(size)
 	for i := range c.pods {
-		c.pods[i].wants = size
+		c.pods[i].asked, c.pods[i].wants = size, size
 	}
 	c.settled = false
 }

@@ -14,6 +14,7 @@ func (c *Cluster) reconcile() {
 		c.reserved, c.ready = footprint{}, 0
 		for i := range c.pods {
 			p := &c.pods[i]
+			p.wants = c.actuator.sizeFor(p, c.now)
 			if c.resizePod(p); p.seat != nil {
 				p.seat.update(p)
 			}
@@ -21,7 +22,7 @@ func (c *Cluster) reconcile() {
 			if p.Ready {
 				c.ready++
 			}
-			c.settled = c.settled && p.held == ""
+			c.settled = c.settled && p.held == "" && p.wants == p.asked
 		}
 	}
 	c.terminating, c.pool.leaving = c.pool.leaving, footprint{}
@@ -86,7 +87,8 @@ func (c *Cluster) createPod() {
 		c.ask(size)
 	}
 	c.lastID++
-	p := Pod{ID: c.lastID, Size: size, wants: c.asked, Created: c.now, revision: c.revision, released: c.released}
+	p := Pod{ID: c.lastID, Size: size, asked: c.asked, Created: c.now, revision: c.revision, released: c.released}
+	p.wants = c.actuator.sizeFor(&p, c.now)
 	p.Started = c.place(&p)
 	c.pods = append(c.pods, p)
 }

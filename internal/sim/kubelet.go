@@ -13,9 +13,6 @@ const (
 	longestBackOff = 5 * ticksPerMinute
 	backOffReset   = 10 * ticksPerMinute
 
-	// memoryKept is the share of its load's memory that a pod still holds a tick later: a half-life of seven minutes.
-	memoryKept = 0.975
-
 	// resizeInProgress is a lower memory limit that waits for use to fall, and holds the CPU change with it.
 	resizeInProgress optimizer.HeldResize = "InProgress"
 )
@@ -34,6 +31,8 @@ type Pod struct {
 	// LastOOM is zero if the pod has never been killed.
 	LastOOM OOMKill
 
+	// asked is the size that the autoscaler has for the pod, and wants is what its spec says.
+	asked    PodSize
 	wants    PodSize
 	held     optimizer.HeldResize
 	revision int
@@ -43,16 +42,27 @@ type Pod struct {
 	seat *seat
 
 	// booted is the seconds of start-up done.
-	booted  float64
-	backOff int
+	booted float64
+	// up says that start-up is over, which it has been since upSince. The pod may still fail its readiness probe.
+	up      bool
+	upSince int
+	// failedProbes counts the ticks in a row in which the readiness probe has failed.
+	failedProbes int
+	// restarts counts the containers' deaths. crashedAt is the tick of the last, unless that was an OOM kill.
+	restarts, crashedAt, backOff int
+	circumstances
+	memoryState
+	// throttled is the share of each container's quota periods that were throttled, over about a minute.
+	throttled [2]float64
 	// backlog is the requests waiting in this pod.
 	backlog float64
-	// heldRate is the request rate whose memory the pod still holds.
-	heldRate float64
 	// cpu and memory are the last tick's use. The sampled ones are a tick older: what metrics-server shows.
 	cpu, sampledCPU       [2]float64
 	memory, sampledMemory float64
 }
+
+// Pending says that the pod still waits for a node.
+func (p *Pod) Pending(now int) bool { return p.Started > now && p.restarts == 0 }
 
 // OOMKill is a container's death for lack of memory.
 type OOMKill struct {
@@ -71,6 +81,9 @@ func (c *Cluster) resizePod(p *Pod) {
 	room := mix(c.world.Case.Seed+uint64(p.ID)<<20, uint64((c.now+p.ID)/roomTicks))
 	freeCPU := nodes.CPU * mostFreeCPU * float64(room>>32) / (1 << 32)
 	freeMemory := nodes.Memory * mostFreeMemory * float64(uint32(room)) / (1 << 32)
+	if c.nodesFull() {
+		freeCPU, freeMemory = 0, 0
+	}
 	fits := c.fitsNode(&p.wants)
 	if p.seat != nil {
 		n := p.seat.node
@@ -83,32 +96,31 @@ func (c *Cluster) resizePod(p *Pod) {
 		p.held = optimizer.ResizeInfeasible
 	case p.wants.CPU()-p.Size.CPU() > freeCPU || p.wants.Memory()-p.Size.Memory() > freeMemory:
 		p.held = optimizer.ResizeDeferred
-	case limit > 0 && limit < p.memory:
+	case limit > 0 && limit < p.memory-p.cached:
 		p.held = resizeInProgress
 	default:
 		p.Size = p.wants
 	}
 }
 
-// cores is the CPU that a container can have in this tick: its quota, or else its share by weight.
-func (c *Cluster) cores(size *Size) float64 {
-	if size.CPULimit > 0 {
-		return size.CPULimit
-	}
-	return min(size.CPU*c.world.borrow[c.now], c.world.Case.Nodes.CPU)
-}
-
-// boot spends a tick of a pod that is not ready.
+// boot spends a tick of a pod that has yet to start up.
 func (c *Cluster) boot(p *Pod) {
 	if c.now < p.Started {
 		c.consume(p, [2]float64{}, 0)
 		return
 	}
 	s := &c.world.Case.Service
-	cores := c.cores(&p.Size[AppContainer])
+	cores := c.cores(p, AppContainer)
+	if c.now == p.Started {
+		p.heap = s.Heap.sizeUnder(p.Size[AppContainer].MemoryLimit, c.world.Case.Nodes.Memory)
+	}
 	pace := 1.0
 	if cores < s.StartupCPU {
 		pace = cores / s.StartupCPU
+	}
+	p.throttled = [2]float64{}
+	if pace < 1 && cores == p.Size[AppContainer].CPULimit {
+		p.throttled[AppContainer] = 1
 	}
 	p.booted += pace * tickSeconds
 	cpu := [2]float64{min(max(s.StartupCPU, s.IdleCPU), cores)}
@@ -117,32 +129,32 @@ func (c *Cluster) boot(p *Pod) {
 	}
 	if p.booted >= s.Startup.Seconds()-1e-9 {
 		p.Ready, p.WasReady, p.ReadySince, c.settled = true, true, c.now+1, false
+		p.up, p.upSince = true, c.now+1
 	}
 	c.run(p, cpu, 0)
+	c.probeStartup(p)
 }
 
 // run spends a tick of a running pod that uses this CPU and serves this rate.
 func (c *Cluster) run(p *Pod, cpu [2]float64, rate float64) {
 	s := &c.world.Case.Service
-	if s.WarmUp > 0 && c.now < p.ReadySince+Ticks(s.WarmUp) && c.now >= p.ReadySince {
-		cpu[AppContainer] = min(cpu[AppContainer]+s.StartupCPU, c.cores(&p.Size[AppContainer]))
+	if s.WarmUp > 0 && c.now < p.upSince+Ticks(s.WarmUp) && c.now >= p.upSince {
+		cpu[AppContainer] = min(cpu[AppContainer]+s.StartupCPU, c.cores(p, AppContainer))
 	}
-	if p.heldRate *= memoryKept; rate > p.heldRate || p.heldRate < 1e-9 {
-		p.heldRate = rate
+	needed, heapFull := c.memoryNeeded(p, rate)
+	if needed > c.peakMemory {
+		c.peakMemory = needed
 	}
-	memory := (s.Memory + s.MemoryPerRate*p.heldRate) * c.world.memoryFactor[c.now]
-	if c.world.recordedMemory != nil {
-		memory += c.world.recordedMemory[c.now]
-	}
-	if memory > c.peakMemory {
-		c.peakMemory = memory
-	}
-	c.consume(p, cpu, memory)
+	c.consume(p, cpu, needed+c.fillCache(p, needed))
 
-	if limit := p.Size[AppContainer].MemoryLimit; limit > 0 && memory > limit {
+	appLimit, sidecarLimit := p.Size[AppContainer].MemoryLimit, p.Size[SidecarContainer].MemoryLimit
+	switch {
+	case appLimit > 0 && needed > appLimit:
 		c.kill(p, AppContainer)
-	} else if limit := p.Size[SidecarContainer].MemoryLimit; limit > 0 && s.Sidecar.Memory > limit {
+	case sidecarLimit > 0 && s.Sidecar.Memory > sidecarLimit:
 		c.kill(p, SidecarContainer)
+	case heapFull:
+		c.crash(p)
 	}
 }
 
@@ -153,13 +165,28 @@ func (c *Cluster) consume(p *Pod, cpu [2]float64, memory float64) {
 }
 
 func (c *Cluster) kill(p *Pod, container int) {
-	p.LastOOM = OOMKill{At: c.now + 1, Ran: c.now + 1 - p.Started, Container: container}
-	if p.LastOOM.Ran >= backOffReset {
+	p.LastOOM, p.crashedAt = OOMKill{At: c.now + 1, Ran: c.now + 1 - p.Started, Container: container}, 0
+	c.oomKills++
+	c.losses.OOMKills++
+	c.restart(p)
+}
+
+// crash ends the application's container in any way but an OOM kill.
+func (c *Cluster) crash(p *Pod) {
+	p.crashedAt = c.now + 1
+	c.losses.Crashes++
+	c.restart(p)
+}
+
+// restart takes a pod down until its back-off is over. The requests that waited in it are lost.
+func (c *Cluster) restart(p *Pod) {
+	if c.now+1-p.Started >= backOffReset {
 		p.backOff = 0
 	}
 	p.Started = c.now + 1 + p.backOff
 	p.backOff = min(max(2*p.backOff, 1), longestBackOff)
-	p.Ready, p.booted, p.backlog, p.heldRate, p.memory = false, 0, 0, 0, 0
-	c.oomKills++
+	p.restarts++
+	c.losses.tick.lost += p.backlog
+	p.Ready, p.up, p.booted, p.backlog, p.memory, p.failedProbes, p.memoryState = false, false, 0, 0, 0, 0, memoryState{}
 	c.settled = false
 }

@@ -13,7 +13,7 @@ const (
 
 // HasMetrics says whether metrics-server knows the pod yet.
 func (c *Cluster) HasMetrics(p *Pod) bool {
-	return c.now >= firstSampleTicks && c.now-p.Started >= firstSampleTicks
+	return !c.trouble.metricsDown && c.now >= firstSampleTicks && c.now-p.Started >= firstSampleTicks
 }
 
 // CPUUsage is a container's cores as metrics-server gives them, if the pod HasMetrics.
@@ -24,6 +24,9 @@ func (c *Cluster) CPUUsage(p *Pod, container int) float64 {
 	counting := cpu * float64(s.CPUPerRequest) * (1e-9 / tickSeconds) * (1 + s.CostSpread*s.CostSpread)
 	if container == SidecarContainer {
 		counting = 0
+	}
+	if c.misread(p) {
+		return cpu * c.trouble.wildSample
 	}
 	z := c.world.noise[mix(uint64(c.now), uint64(2*p.ID+container))%noiseValues]
 	cpu += z * math.Sqrt(counting+cpu*cpu*(sampleJitter*sampleJitter))
@@ -42,8 +45,13 @@ func (c *Cluster) MemoryUsage(p *Pod, container int) float64 {
 	if container == SidecarContainer {
 		return c.world.Case.Service.Sidecar.Memory
 	}
+	if c.misread(p) {
+		return p.sampledMemory * c.trouble.wildSample
+	}
 	return p.sampledMemory
 }
+
+func (c *Cluster) misread(p *Pod) bool { return c.trouble.wildSample > 0 && p.ID == c.pods[0].ID }
 
 // RequestRate is the requests a second that ended in the last minute, as Prometheus's rate gives it.
 // Requests that still wait in an overloaded pod are not counted yet.

@@ -62,6 +62,9 @@ func (c *Cluster) place(p *Pod) int {
 	// Pods deleted in this tick are subtracted at a size that they may only just have been given.
 	c.reserved.nodes = max(0, c.reserved.nodes) + c.footprintOf(p).nodes
 	needed := c.pool.fit(c.reserved.nodes, c.now, Ticks(c.world.Case.Nodes.Boot))
+	if c.nodesFull() {
+		return c.now + Ticks(c.world.Case.Nodes.Boot)
+	}
 	return max(c.now, c.pool.readyAt[needed-1])
 }
 

@@ -11,6 +11,7 @@ const (
 	streamLoad
 	streamNeighbours
 	streamNoise
+	streamNodes
 )
 
 // wander returns n standard normal values, each correlated with those up to about span before it.

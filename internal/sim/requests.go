@@ -12,8 +12,10 @@ const (
 	requestTimeout = 10 * time.Second
 	// mostScatter caps the error of a percentile taken from very few requests.
 	mostScatter = 0.5
-	// leastCores is what requests get in a container whose overhead takes its whole quota.
-	leastCores = 0.001
+	// errorCost is the CPU of a request that fails at once, as a share of that of one that succeeds.
+	errorCost = 0.05
+	// throttledFresh is the weight of a tick in the throttled share, which so spans about a minute.
+	throttledFresh = 0.4
 )
 
 // traffic is the last minute of requests, tick by tick.
@@ -27,6 +29,8 @@ type tickTraffic struct {
 	cohorts []cohort
 	// failed requests found no ready pod. finished counts all that ended, in any way.
 	failed, finished float64
+	// unanswered requests ended with no answer from a pod, and refused ones with an error at once.
+	unanswered, refused float64
 }
 
 // cohort is requests that met the same conditions.
@@ -35,46 +39,6 @@ type cohort struct {
 	// delay, in seconds, is added to every latency.
 	delay     float64
 	latencies cfs.Distribution
-}
-
-// engine is what one pod can do in this tick.
-type engine struct {
-	// cost is CPU seconds a request; idle is the overhead; cores is what that leaves for requests.
-	cost, idle, cores [2]float64
-	// capacity is in requests a second.
-	capacity float64
-}
-
-func (c *Cluster) engineOf(p *Pod) engine {
-	s := &c.world.Case.Service
-	e := engine{cost: [2]float64{float64(s.CPUPerRequest) / 1e9}, idle: [2]float64{s.IdleCPU}, capacity: math.Inf(1)}
-	if p.released {
-		e.cost[AppContainer] *= s.Release.CostFactor
-	}
-	if s.Sidecar != nil {
-		e.cost[SidecarContainer], e.idle[SidecarContainer] = max(s.Sidecar.CPUPerRequest.Seconds(), 1e-6), s.Sidecar.IdleCPU
-	}
-	for i := range c.Containers() {
-		cores := c.cores(&p.Size[i])
-		e.idle[i] = min(e.idle[i], cores)
-		e.cores[i] = min(max(cores-e.idle[i], leastCores), float64(s.Threads))
-		e.capacity = min(e.capacity, e.cores[i]/e.cost[i])
-	}
-	if s.IsWorker() {
-		e.capacity = min(e.capacity, float64(s.Consumers)/(e.cost[AppContainer]+s.Wait.Seconds()))
-	}
-	return e
-}
-
-// cpuAt is what each container uses while the pod serves this rate.
-func (e *engine) cpuAt(rate float64) [2]float64 {
-	return [2]float64{e.idle[0] + rate*e.cost[0], e.idle[1] + rate*e.cost[1]}
-}
-
-// sameEngine says whether two pods can do the same, which saves working it out for each.
-func sameEngine(p, q *Pod) bool {
-	return q != nil && p.released == q.released && p.Size[0].CPU == q.Size[0].CPU && p.Size[0].CPULimit == q.Size[0].CPULimit &&
-		p.Size[1].CPU == q.Size[1].CPU && p.Size[1].CPULimit == q.Size[1].CPULimit
 }
 
 // serve plays one tick of load.
@@ -86,38 +50,68 @@ func (c *Cluster) serve() {
 	}
 	tick := &c.traffic.ticks[c.now%ticksPerMinute]
 	*tick = tickTraffic{cohorts: tick.cohorts[:0], finished: c.world.arrivals[c.now]}
-	if c.ready == 0 {
-		tick.failed = c.world.rates[c.now] * tickSeconds
+	c.losses.tick.sent = c.world.rates[c.now] * tickSeconds
+	var weights float64
+	for i := range c.pods {
+		p := &c.pods[i]
+		p.circumstances = c.circumstancesOf(p)
+		weights += p.weight
 	}
-	rate := c.world.rates[c.now] / float64(max(c.ready, 1))
+	if weights == 0 {
+		tick.failed, tick.unanswered = c.losses.tick.sent, c.losses.tick.sent
+		c.losses.tick.lost += tick.failed
+		weights = 1
+	}
 	for i := 0; i < len(c.pods); {
 		first := &c.pods[i]
-		if !first.Ready {
+		if !first.up {
 			c.boot(first)
 			i++
 			continue
 		}
 		end := i + 1
-		for end < len(c.pods) && c.pods[end].Ready && c.pods[end].backlog == first.backlog && sameEngine(&c.pods[end], first) {
+		for end < len(c.pods) && c.pods[end].up && c.pods[end].backlog == first.backlog && sameEngine(&c.pods[end], first) {
 			end++
 		}
-		c.serveAlike(tick, c.pods[i:end], rate)
+		c.serveAlike(tick, c.pods[i:end], c.world.rates[c.now]*first.weight/weights)
 		i = end
 	}
 }
 
 // serveAlike sends this rate to each of some pods that have the same size and backlog. What a pod
-// cannot serve waits in it, and delays the requests behind.
+// cannot serve waits in it, and delays the requests behind. What cannot wait is lost.
 func (c *Cluster) serveAlike(tick *tickTraffic, pods []Pod, rate float64) {
 	e := c.engineOf(&pods[0])
 	count, before := float64(len(pods)), pods[0].backlog
-	served := min(rate+before/tickSeconds, e.capacity)
-	after := min(max(before+(rate-e.capacity)*tickSeconds, 0), e.capacity*c.traffic.timeout)
-	tick.finished += count * (before - after)
+	failing := rate * c.trouble.failing
+	rate -= failing
+	tick.refused += count * failing * tickSeconds
 
+	patience, shedAfter := c.traffic.timeout, c.world.Case.Service.ShedAfter.Seconds()
+	if shedAfter > 0 {
+		patience = min(patience, shedAfter)
+	}
+	served := min(rate+before/tickSeconds, e.capacity)
+	waiting := max(before+(rate-e.capacity)*tickSeconds, 0)
+	after := min(waiting, e.capacity*patience)
+	tick.finished += count * (before - after)
+	dropped := count * (waiting - after)
+	c.losses.tick.lost += dropped
+
+	var throttled [2]float64
 	if rate > 0 {
-		group := c.cohortOf(&pods[0], &e, rate)
+		var group cohort
+		group, throttled = c.cohortOf(&pods[0], &e, rate)
 		group.requests = count * rate * tickSeconds
+		admitted := max(group.requests-dropped, 0)
+		if shedAfter > 0 {
+			tick.refused += dropped
+			group.requests = admitted
+		} else {
+			timedOut := admitted * group.latencies.Above(c.traffic.timeout-group.delay)
+			tick.unanswered += dropped + timedOut
+			c.losses.tick.lost += timedOut
+		}
 		if before > 0 || after > 0 {
 			behind := group
 			behind.delay += (before + after) / 2 / e.capacity
@@ -125,46 +119,70 @@ func (c *Cluster) serveAlike(tick *tickTraffic, pods []Pod, rate float64) {
 				behind.requests *= before / ((e.capacity - rate) * tickSeconds)
 			}
 			group.requests -= behind.requests
-			tick.cohorts = append(tick.cohorts, behind)
+			c.record(tick, behind)
 		}
 		if group.requests > 0 {
-			tick.cohorts = append(tick.cohorts, group)
+			c.record(tick, group)
 		}
 	}
-	cpu := e.cpuAt(served)
+	cpu := e.cpuAt(min(served+failing*errorCost, e.cpuCapacity))
 	for i := range pods {
-		pods[i].backlog = after
-		c.run(&pods[i], cpu, served)
+		p := &pods[i]
+		p.backlog = after
+		for j, share := range throttled {
+			p.throttled[j] += (share - p.throttled[j]) * throttledFresh
+		}
+		c.probeReadiness(p, after/e.capacity)
+		c.run(p, cpu, served)
 	}
 }
 
-// cohortOf gives the latencies of a pod with no backlog. Of two containers, the slower gives the
-// distribution and the other adds its mean.
-func (c *Cluster) cohortOf(p *Pod, e *engine, rate float64) cohort {
-	group := cohort{delay: float64(c.world.Case.Service.Wait) / 1e9, latencies: c.latenciesOf(p, e, AppContainer, rate)}
+// record adds a cohort to the tick, with those of its requests that met a garbage collection set apart.
+func (c *Cluster) record(tick *tickTraffic, group cohort) {
+	if heap := c.world.Case.Service.Heap; heap != nil && heap.Pause > 0 {
+		paused := group
+		paused.requests *= pausedShare
+		paused.delay += heap.Pause.Seconds()
+		group.requests -= paused.requests
+		tick.cohorts = append(tick.cohorts, paused)
+	}
+	tick.cohorts = append(tick.cohorts, group)
+}
+
+// cohortOf gives the latencies of a pod with no backlog, and how much each container is throttled.
+// Of two containers, the slower gives the distribution and the other adds its mean.
+func (c *Cluster) cohortOf(p *Pod, e *engine, rate float64) (group cohort, throttled [2]float64) {
+	rate = min(rate, e.ceiling)
+	group = cohort{delay: e.wait + e.slowdown + c.waitAtCeiling(e, rate), latencies: c.latenciesOf(p, e, AppContainer, rate)}
+	throttled[AppContainer] = group.latencies.Throttled()
 	if c.Containers() > 1 {
 		other := c.latenciesOf(p, e, SidecarContainer, rate)
+		throttled[SidecarContainer] = other.Throttled()
 		if other.Mean() > group.latencies.Mean() {
 			other, group.latencies = group.latencies, other
 		}
 		group.delay += other.Mean()
 	}
-	return group
+	return group, throttled
 }
 
 func (c *Cluster) latenciesOf(p *Pod, e *engine, container int, rate float64) cfs.Distribution {
-	table := &c.tables[0][container]
-	if p.released {
-		table = &c.tables[1][container]
-	}
+	table := &c.tables[index(p.released)][container][index(e.weighted[container])]
 	if *table == nil {
 		s := &c.world.Case.Service
 		*table = cfs.TableFor(cfs.Work{
-			Cost: e.cost[container], Spread: s.CostSpread, Threads: s.Threads,
-			Weighted: p.Size[container].CPULimit == 0, Tail: c.world.Case.SLO.tail(),
+			Cost: e.usualCost[container], Spread: s.CostSpread, Threads: s.Threads,
+			Weighted: e.weighted[container], Tail: c.world.Case.SLO.tail(), Rough: c.world.Case.Rough,
 		})
 	}
 	return (*table).At(e.cores[container], rate*e.cost[container]/e.cores[container])
+}
+
+func index(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // tail is the share of requests that may exceed the target.
@@ -190,7 +208,7 @@ func (t *traffic) slower(latency float64) float64 {
 func (t *traffic) sample(luck float64) (requests, factor float64) {
 	var scatter, finished float64
 	for i := range t.ticks {
-		requests += t.ticks[i].failed
+		requests += t.ticks[i].failed + t.ticks[i].refused
 		finished += t.ticks[i].finished
 		for j := range t.ticks[i].cohorts {
 			group := &t.ticks[i].cohorts[j]
@@ -242,7 +260,7 @@ func (s Service) Latency(size Size, ratePerPod, percentile float64) time.Duratio
 	c := &Cluster{world: &World{Case: Case{Service: s, SLO: SLO{Percentile: percentile}, Nodes: DefaultNodes()}, borrow: []float64{1 / neighbourUse}}}
 	pod := &Pod{Size: PodSize{size}}
 	e := c.engineOf(pod)
-	group := c.cohortOf(pod, &e, ratePerPod)
+	group, _ := c.cohortOf(pod, &e, ratePerPod)
 	group.requests = 1
 	c.traffic.timeout, c.traffic.ticks[0].cohorts = time.Hour.Seconds(), []cohort{group}
 	return time.Duration(c.traffic.exceededBy(c.world.Case.SLO.tail(), 1) * float64(time.Second))

@@ -7,6 +7,7 @@ type Result struct {
 	// Name is the autoscaler's, and Settings says in a few words how it was set.
 	Name, Settings string
 	Summary
+	Harm Harm
 	// Minutes covers the whole load, learning included. It is nil unless it was asked for.
 	Minutes []Minute
 }

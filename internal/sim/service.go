@@ -43,6 +43,28 @@ type Service struct {
 
 	Release *Release
 	Sidecar *Sidecar
+
+	// The zero value of each field below changes nothing. A queue worker has only those for start-up
+	// and memory.
+
+	// Workers is how many requests a pod handles at once. Each holds its worker while it waits, too.
+	Workers int `json:",omitzero"`
+	// Serial is the part of Wait in which a request holds what a pod has one of, such as a lock or a GPU.
+	Serial time.Duration `json:",omitzero"`
+	// ShedAfter is the longest queue that a pod keeps. It answers further requests with an error at once.
+	ShedAfter time.Duration `json:",omitzero"`
+	// Imbalance is the share by which a third of the pods get more requests than the mean, and a third fewer.
+	Imbalance float64 `json:",omitzero"`
+	// ColdCost is the extra CPU that a request takes in a pod that has just started, as a multiple of
+	// CPUPerRequest. It falls to nothing over ColdFor.
+	ColdCost float64       `json:",omitzero"`
+	ColdFor  time.Duration `json:",omitzero"`
+	// StartupMemory is the bytes that a pod needs on top of Memory until it is Ready.
+	StartupMemory float64 `json:",omitzero"`
+
+	Probes    Probes     `json:",omitzero"`
+	Heap      *Heap      `json:",omitzero"`
+	PageCache *PageCache `json:",omitzero"`
 }
 
 // Release is a rolling update to a version whose requests cost more or less.
@@ -51,6 +73,8 @@ type Release struct {
 	After time.Duration
 	// CostFactor multiplies CPUPerRequest.
 	CostFactor float64
+	// ExtraMemory is the bytes that the new version needs on top of Memory.
+	ExtraMemory float64 `json:",omitzero"`
 }
 
 // Sidecar is a second container that every request passes through.
@@ -76,15 +100,21 @@ func (s *Service) validate() error {
 		return errors.New("the service's wait, start-up, warm-up and consumers must be zero or more")
 	case s.Release != nil && (s.Release.CostFactor == 0 || !isAmount(s.Release.CostFactor)):
 		return errors.New("a release's cost factor must be above zero")
+	case s.Workers < 0 || s.ShedAfter < 0 || s.ColdFor < 0 || s.Probes.Startup < 0 || s.Probes.Readiness < 0:
+		return errors.New("the service's workers, queue, cold time and probes must be zero or more")
+	case s.Serial < 0 || s.Serial > s.Wait:
+		return fmt.Errorf("the serial part of a request is %v: it must be from 0 to its wait of %v", s.Serial, s.Wait)
+	case !(s.Imbalance >= 0 && s.Imbalance < 1):
+		return fmt.Errorf("the imbalance is %v: it must be at least 0 and under 1", s.Imbalance)
 	case s.Sidecar != nil && !s.Sidecar.Size.valid():
 		return errors.New("the sidecar needs CPU and memory requests above zero, and no limit below them")
 	}
-	for _, v := range []float64{s.CostSpread, s.IdleCPU, s.StartupCPU, s.Memory, s.MemoryPerRate} {
+	for _, v := range []float64{s.CostSpread, s.IdleCPU, s.StartupCPU, s.Memory, s.MemoryPerRate, s.ColdCost, s.StartupMemory} {
 		if !isAmount(v) {
 			return fmt.Errorf("the service's CPU and memory figures must be numbers, zero or more, not %v", v)
 		}
 	}
-	return nil
+	return errors.Join(s.Heap.validate(), s.PageCache.validate())
 }
 
 // Size is one container's requests and limits, in cores and bytes. A zero limit is not set.

@@ -41,6 +41,9 @@ type World struct {
 	recordedMemory []float64
 	// luck is the standard normal error of the percentile over the minute that ends with the tick.
 	luck []float64
+	// idleCores is by node, then tick, and full says that no node has room. Both need Nodes.Neighbours.
+	idleCores [][]float64
+	full      []bool
 
 	noise [noiseValues]float64
 }
@@ -64,6 +67,9 @@ func NewWorld(c Case) (*World, error) {
 		}
 	}
 	w.borrow = drawNeighbours(rand.New(rand.NewPCG(c.Seed, streamNeighbours)), ticks)
+	if n := c.Nodes.Neighbours; n != nil {
+		w.idleCores, w.full = n.draw(rand.New(rand.NewPCG(c.Seed, streamNodes)), ticks, c.Nodes.CPU)
+	}
 
 	rng = rand.New(rand.NewPCG(c.Seed, streamNoise))
 	w.memoryFactor = wander(rng, ticks, float64(10*ticksPerMinute))
@@ -119,6 +125,8 @@ type RunOptions struct {
 	Minutes bool
 	// GiveUp, if set, is shown the summary so far after each simulated hour, and may end the run.
 	GiveUp func(Summary) bool
+	// Watch, if set, is shown each tick as it ends.
+	Watch func(Moment)
 }
 
 // ErrGaveUp is returned, with the result so far, when RunOptions.GiveUp ends a run.
@@ -129,7 +137,7 @@ func (w *World) Run(ctx context.Context, contender Contender, opts RunOptions) (
 	c := newCluster(w, contender, nil)
 	book := newLedger(w, opts.Minutes)
 	result := func() Result {
-		return Result{Name: contender.Name, Settings: contender.Settings, Summary: book.summary(c), Minutes: book.minutes}
+		return Result{Name: contender.Name, Settings: contender.Settings, Summary: book.summary(c), Harm: c.losses.harm(), Minutes: book.minutes}
 	}
 	for c.now < len(w.rates) {
 		if c.now%Ticks(time.Hour) == 0 {
@@ -141,6 +149,9 @@ func (w *World) Run(ctx context.Context, contender Contender, opts RunOptions) (
 			}
 		}
 		c.step(contender.Autoscaler, book)
+		if opts.Watch != nil {
+			opts.Watch(c.moment())
+		}
 	}
 	return result(), nil
 }
@@ -148,9 +159,11 @@ func (w *World) Run(ctx context.Context, contender Contender, opts RunOptions) (
 func (c *Cluster) step(autoscaler Autoscaler, book *ledger) {
 	book.open(c)
 	autoscaler.Step(c)
+	c.playEvents()
 	c.reconcile()
 	c.serve()
 	c.now++
+	c.losses.close(c.now)
 	book.close(c)
 }
 

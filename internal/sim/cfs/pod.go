@@ -32,9 +32,16 @@ type thread struct {
 	left    float64
 }
 
+// Periods counts quota periods as the kernel does: those in which the container ran, and of them
+// those in which it was throttled.
+type Periods struct {
+	Active, Throttled int
+}
+
 // Serve runs the requests, which are in order of arrival, from an idle start, and writes the latency
 // of each.
-func (c Container) Serve(requests []Request, latencies []float64) {
+func (c Container) Serve(requests []Request, latencies []float64) Periods {
+	var periods Periods
 	running := make([]thread, 0, c.Threads)
 	var now, periodEnd, quota float64
 	for next := 0; next < len(requests) || len(running) > 0; {
@@ -50,9 +57,11 @@ func (c Container) Serve(requests []Request, latencies []float64) {
 		} else {
 			if now >= periodEnd-negligible {
 				periodEnd, quota = (math.Floor(now/Period+1e-6)+1)*Period, c.Cores*Period
+				periods.Active++
 			}
 			if quota <= negligible {
 				now = periodEnd
+				periods.Throttled++
 				continue
 			}
 			span = min(periodEnd-now, quota/busy)
@@ -78,6 +87,7 @@ func (c Container) Serve(requests []Request, latencies []float64) {
 		}
 		running = unfinished
 	}
+	return periods
 }
 
 // DrawCost returns a log-normal cost with a mean of one and this standard deviation.

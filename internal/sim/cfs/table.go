@@ -19,6 +19,7 @@ const (
 	columns     = 30
 
 	cellRequests  = 64000
+	roughRequests = 8000
 	batchRequests = 2000
 	// A cell's container starts afresh each minute: the queue that builds over longer is the caller's backlog.
 	episodeSeconds     = 60
@@ -35,6 +36,8 @@ type Work struct {
 	Weighted     bool
 	// Tail is the share of requests beyond the percentile whose scatter is wanted, such as 0.05.
 	Tail float64
+	// Rough simulates an eighth as many requests for each cell.
+	Rough bool
 }
 
 // Table holds latency distributions over a grid of cores and utilisation. Each is simulated when it
@@ -51,6 +54,8 @@ type cell struct {
 	mean  float64
 	// scatter is the standard deviation of the percentile's logarithm between batches of requests.
 	scatter float64
+	// throttled is the share of active periods that ran out of quota.
+	throttled float64
 }
 
 var tables = struct {
@@ -66,7 +71,11 @@ func TableFor(work Work) *Table {
 		return t
 	}
 	rng := rand.New(rand.NewPCG(1, 1))
-	draws := make([]Request, cellRequests)
+	count := cellRequests
+	if work.Rough {
+		count = roughRequests
+	}
+	draws := make([]Request, count)
 	var sum Request
 	for i := range draws {
 		draws[i] = Request{At: rng.ExpFloat64(), Cost: DrawCost(rng, work.Spread)}
@@ -74,8 +83,8 @@ func TableFor(work Work) *Table {
 		sum.Cost += draws[i].Cost
 	}
 	for i := range draws {
-		draws[i].At *= cellRequests / sum.At
-		draws[i].Cost *= cellRequests / sum.Cost
+		draws[i].At *= float64(count) / sum.At
+		draws[i].Cost *= float64(count) / sum.Cost
 	}
 	tables.byWork[work] = &Table{work: work, draws: draws}
 	return tables.byWork[work]
@@ -119,6 +128,15 @@ func (d *Distribution) Mean() float64 {
 	return mean
 }
 
+// Throttled is the share of the container's active quota periods in which it was throttled.
+func (d *Distribution) Throttled() float64 {
+	var share float64
+	for i, c := range d.cells {
+		share += d.weights[i] * c.throttled
+	}
+	return share
+}
+
 // Scatter is the standard deviation of the logarithm of a measured percentile, times the root of the
 // number of requests that it was measured on.
 func (d *Distribution) Scatter() float64 {
@@ -155,19 +173,26 @@ func (t *Table) simulate(cores, utilisation float64) *cell {
 	container := Container{Cores: cores, Threads: t.work.Threads, Weighted: t.work.Weighted || t.work.Cost > longRequest}
 	gap := t.work.Cost / (cores * utilisation)
 	episode := max(int(episodeSeconds/gap), episodeMinRequests)
-	for from := 0; from < cellRequests; from += episode {
-		to, at := min(from+episode, cellRequests), 0.0
+	count := len(t.draws)
+	var all Periods
+	for from := 0; from < count; from += episode {
+		to, at := min(from+episode, count), 0.0
 		for i := from; i < to; i++ {
 			at += t.draws[i].At * gap
 			s.requests[i] = Request{At: at, Cost: t.draws[i].Cost * t.work.Cost}
 		}
-		container.Serve(s.requests[from:to], s.latencies[from:to])
+		periods := container.Serve(s.requests[from:to], s.latencies[from:to])
+		all.Active += periods.Active
+		all.Throttled += periods.Throttled
 	}
 
-	var percentiles [cellRequests / batchRequests]float64
+	percentiles := make([]float64, count/batchRequests)
 	for i := range percentiles {
 		batch := survivalOf(s.latencies[i*batchRequests:][:batchRequests])
 		percentiles[i] = math.Log(batch.exceededBy(t.work.Tail))
 	}
-	return &cell{above: survivalOf(s.latencies[:]), mean: stat.Mean(s.latencies[:], nil), scatter: stat.StdDev(percentiles[:], nil)}
+	return &cell{
+		above: survivalOf(s.latencies[:count]), mean: stat.Mean(s.latencies[:count], nil), scatter: stat.StdDev(percentiles, nil),
+		throttled: float64(all.Throttled) / float64(max(all.Active, 1)),
+	}
 }

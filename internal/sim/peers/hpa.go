@@ -67,7 +67,7 @@ func groupPods(c *sim.Cluster) podGroups {
 	pods, now := c.Pods(), c.Now()
 	for i := range pods {
 		p := &pods[i]
-		pending := p.Started > now && p.LastOOM.At == 0
+		pending := p.Pending(now)
 		unready := !p.WasReady
 		if now-p.Created < sim.Ticks(cpuInitialization) {
 			// A young pod counts once a whole sample has been taken since it became ready.
@@ -95,7 +95,8 @@ func groupPods(c *sim.Cluster) podGroups {
 // assumed to use whatever makes the change smaller.
 func (b *Behavior) forCPU(c *sim.Cluster, target float64) (replicas int, known bool) {
 	g := groupPods(c)
-	if g.nReady == 0 {
+	// Utilisation is not defined for pods without a CPU request.
+	if g.nReady == 0 || g.ready == 0 {
 		return 0, false
 	}
 	// The controller works in whole percent.

@@ -1,0 +1,72 @@
+package sim
+
+import "github.com/trimtab-autoscaler/trimtab/optimizer"
+
+// actuator stands between the size that is asked for in place and each pod's spec, as Trimtab's does.
+type actuator struct {
+	// startup is the Decision's template, or zero if it has none.
+	startup PodSize
+}
+
+// actuate says whether sizes go in place through the actuator, and gives it the Decision's template.
+func (c *Cluster) actuate(inPlace bool, template []optimizer.Container) {
+	if !inPlace {
+		c.actuator = nil
+		return
+	}
+	var next actuator
+	for i, container := range template {
+		next.startup[i] = sizeOf(container)
+	}
+	if c.actuator == nil || *c.actuator != next {
+		c.actuator, c.settled = new(next), false
+	}
+}
+
+// sizeFor is what the pod's spec should say now. Without an actuator that is what was asked.
+func (a *actuator) sizeFor(p *Pod, now int) PodSize {
+	size := p.asked
+	if a == nil {
+		return size
+	}
+	if !p.up || now-p.upSince < Ticks(optimizer.WarmUp) {
+		for i := range size {
+			s := &size[i]
+			s.CPU = max(s.CPU, p.Size[i].CPU, a.startup[i].CPU)
+			if s.CPULimit > 0 {
+				s.CPULimit = max(s.CPULimit, p.Size[i].CPULimit, a.startup[i].CPULimit, s.CPU)
+			}
+		}
+	}
+	// The kubelet would hold the CPU change along with a memory limit that is under the use.
+	if s, has := &size[AppContainer], p.Size[AppContainer]; s.MemoryLimit > 0 && s.MemoryLimit < min(p.memory-p.cached, has.MemoryLimit) {
+		s.Memory, s.MemoryLimit = has.Memory, has.MemoryLimit
+	}
+	return size
+}
+
+// qosClass is a pod's quality of service.
+type qosClass int
+
+const (
+	bestEffort qosClass = iota
+	burstable
+	guaranteed
+)
+
+func (p *PodSize) class() qosClass {
+	if *p == (PodSize{}) {
+		return bestEffort
+	}
+	for _, s := range p {
+		if s != (Size{}) && (s.CPU == 0 || s.Memory == 0 || s.CPU != s.CPULimit || s.Memory != s.MemoryLimit) {
+			return burstable
+		}
+	}
+	return guaranteed
+}
+
+// hasBestEffort says that the oldest pod or the next has no requests, which no resize can give it.
+func (c *Cluster) hasBestEffort() bool {
+	return c.template.class() == bestEffort || len(c.pods) > 0 && c.pods[0].Size.class() == bestEffort
+}
