@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+	"github.com/trimtab-autoscaler/trimtab/internal/sim/peers"
+)
+
+// longestTarget keeps the clients' timeout, which is at least four targets, at ten seconds.
+const longestTarget = 2500 * time.Millisecond
+
+// app is a generated application, with its manifest, its cluster and its two days.
+type app struct {
+	sim.Case
+	// peakCores is what the requests take at the daily peak, and peakPods how many of the manifest's pods serve that well.
+	peakCores float64
+	peakPods  int
+	// errorRatio says that the policy with an SLO has a query for errors.
+	errorRatio bool
+	surges     []surge
+	traits     []string
+}
+
+func (a *app) trait(format string, args ...any) {
+	a.traits = append(a.traits, fmt.Sprintf(format, args...))
+}
+
+// generate draws the application that a seed stands for.
+func generate(ctx context.Context, seed uint64) (*app, error) {
+	a := &app{Case: sim.Case{
+		Name: fmt.Sprint("seed ", seed), Container: "app", Seed: seed, Rough: true, Nodes: sim.DefaultNodes(),
+		SLO: sim.SLO{Target: longestTarget, Percentile: 95, Compliance: 0.99},
+	}}
+	a.drawService(diceFor(seed, streamService))
+	a.drawManifest(diceFor(seed, streamManifest))
+	a.drawStartup(diceFor(seed, streamStartup))
+	a.drawMemory(diceFor(seed, streamMemory))
+	a.drawCluster(diceFor(seed, streamCluster))
+	a.drawLoad(diceFor(seed, streamLoad))
+	a.drawEvents(diceFor(seed, streamEvents))
+	if a.BestEffort {
+		a.Size = sim.Size{}
+	}
+	return a, a.drawSignals(ctx, diceFor(seed, streamSignals))
+}
+
+func (a *app) drawCluster(d dice) {
+	a.Nodes.InPlace = d.chance(0.75)
+	a.Nodes.Boot = d.span(time.Minute, 4*time.Minute)
+	n := &sim.Neighbours{Groups: pick(d, 1, 3, 5), Busy: pick(d, 0, 0, 0.02, 0.08), Full: pick(d, 0, 0, 0.1, 0.4)}
+	if a.BestEffort && d.chance(0.8) {
+		// A busy node starves such pods, so few services that matter run that way.
+		n.Busy = 0
+	}
+	a.Nodes.Neighbours = n
+	if !a.Nodes.InPlace {
+		a.trait("no in-place resize")
+	}
+	if n.Busy > 0 {
+		a.trait("nodes busy %.0f%%", 100*n.Busy)
+	}
+	if n.Full > 0 {
+		a.trait("nodes full %.0f%%", 100*n.Full)
+	}
+}
+
+func (a *app) drawSignals(ctx context.Context, d dice) error {
+	a.Monitoring = sim.Monitoring{
+		Delay: pick(d, 0, 15*time.Second, 30*time.Second, time.Minute), InPods: d.chance(0.5), Throttling: d.chance(0.6),
+		Buckets: pick(d, nil,
+			[]float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10},
+			[]float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10},
+			[]float64{0.01, 0.03, 0.1, 0.3, 1, 3}),
+	}
+	a.errorRatio = d.chance(0.5)
+	healthy, err := a.healthyLatency(ctx)
+	if err != nil {
+		return err
+	}
+	a.SLO.Target = min(time.Duration(math.Ceil(1000*healthy*d.scale(1.3, 3)))*time.Millisecond, longestTarget)
+	if a.Monitoring.Throttling {
+		a.trait("throttling signal")
+	}
+	return nil
+}
+
+// healthyLatency is the p95, in seconds, of the manifest at the daily peak with nothing amiss: the
+// real one or the histogram's, whichever is higher.
+func (a *app) healthyLatency(ctx context.Context) (float64, error) {
+	const minutes = 10
+	calm := a.Case
+	calm.Events, calm.Service.Release, calm.Replicas = nil, nil, a.peakPods
+	calm.Nodes.Neighbours = &sim.Neighbours{Groups: 1}
+	calm.Load.Rates = slices.Repeat([]float64{a.peakCores / a.Service.CPUPerRequest.Seconds()}, minutes)
+	w, err := sim.NewWorld(calm)
+	if err != nil {
+		return 0, err
+	}
+	var gauge latencyGauge
+	if _, err := w.Run(ctx, sim.Contender{Autoscaler: &gauge}, sim.RunOptions{}); err != nil {
+		return 0, err
+	}
+	if len(gauge) == 0 {
+		return longestTarget.Seconds(), nil
+	}
+	slices.Sort(gauge)
+	return gauge[len(gauge)*3/4], nil
+}
+
+// latencyGauge scales nothing, and keeps the latencies that it sees.
+type latencyGauge []float64
+
+func (g *latencyGauge) Step(c *sim.Cluster) {
+	if exact, known := c.Latency(); known {
+		reported, _ := c.ReportedLatency()
+		*g = append(*g, max(exact, reported))
+	}
+}
+
+// policyKind names one of the two ways in which Trimtab is set.
+type policyKind string
+
+const (
+	defaultPolicy policyKind = "default"
+	sloPolicy     policyKind = "slo"
+)
+
+var policyKinds = []policyKind{defaultPolicy, sloPolicy}
+
+func (a *app) policy(kind policyKind) *v1alpha1.ScalingPolicySpec {
+	policy := a.Policy()
+	if kind == defaultPolicy {
+		policy.SLO, policy.Signals = nil, nil
+	} else if a.errorRatio {
+		policy.Signals.Prometheus.ErrorRatio = "error_ratio"
+	}
+	return policy
+}
+
+func (a *app) hpa() sim.Autoscaler {
+	return &peers.HPA{Behavior: peers.DefaultBehavior(a.MinReplicas, a.MaxReplicas), Target: hpaTarget}
+}

@@ -1,0 +1,123 @@
+// Command safety plays generated applications under Trimtab and under an HPA at 70 % on the same
+// manifest. It fails if Trimtab harms any of them, or does not cost less. See docs/benchmarks.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+)
+
+type options struct {
+	first       uint64
+	count, jobs int
+	kinds       []policyKind
+	// replay says that one seed was named. Its cost is shown but not judged.
+	replay, verbose     bool
+	timeline, everyTick bool
+	from, to            time.Duration
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func run(ctx context.Context, args []string, out, errOut io.Writer) int {
+	opts, err := parse(args, errOut)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return 0
+	case err != nil:
+		fmt.Fprintln(errOut, "safety:", err)
+		return 2
+	}
+	if err := bench(ctx, opts, out); err != nil {
+		fmt.Fprintln(errOut, "safety:", err)
+		return 1
+	}
+	return 0
+}
+
+func parse(args []string, errOut io.Writer) (options, error) {
+	opts := options{kinds: policyKinds}
+	var seed uint64
+	flags := flag.NewFlagSet("safety", flag.ContinueOnError)
+	flags.SetOutput(errOut)
+	flags.Uint64Var(&opts.first, "first", 1, "the first `seed`")
+	flags.IntVar(&opts.count, "count", 1000, "how many applications to play")
+	flags.IntVar(&opts.jobs, "jobs", runtime.GOMAXPROCS(0), "how many to play at once")
+	flags.BoolVar(&opts.verbose, "v", false, "print the runs that pass, too")
+	flags.Func("seed", "replay only this `seed`", func(s string) (err error) {
+		opts.replay = true
+		seed, err = strconv.ParseUint(s, 10, 64)
+		return err
+	})
+	flags.Func("policy", "play only this `policy`: default or slo", func(s string) error {
+		if opts.kinds = []policyKind{policyKind(s)}; !slices.Contains(policyKinds, policyKind(s)) {
+			return errors.New("choose default or slo")
+		}
+		return nil
+	})
+	flags.BoolVar(&opts.timeline, "timeline", false, "with -seed, print the ticks in which the decision changes or requests are lost")
+	flags.BoolVar(&opts.everyTick, "every-tick", false, "with -timeline, print every tick")
+	flags.DurationVar(&opts.from, "from", 0, "start the timeline at this `time`, such as 31h20m")
+	flags.DurationVar(&opts.to, "to", hours*time.Hour, "end the timeline at this `time`")
+	if err := flags.Parse(args); err != nil {
+		return opts, err
+	}
+	if opts.replay {
+		opts.first, opts.count, opts.verbose = seed, 1, true
+	}
+	switch {
+	case flags.NArg() > 0:
+		return opts, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case opts.count < 1 || opts.count > 1e6 || opts.jobs < 1:
+		return opts, errors.New("-count must be from 1 to 1,000,000, and -jobs at least 1")
+	case opts.timeline && !opts.replay:
+		return opts, errors.New("-timeline needs -seed")
+	}
+	return opts, nil
+}
+
+func bench(ctx context.Context, opts options, out io.Writer) error {
+	if opts.timeline {
+		for _, kind := range opts.kinds {
+			if err := timeline(ctx, out, opts, kind); err != nil {
+				return err
+			}
+		}
+	}
+	outcomes, err := playAll(ctx, opts, func(o outcome) {
+		for _, kind := range opts.kinds {
+			if text, failed := o.line(kind); failed || opts.verbose {
+				fmt.Fprintln(out, text)
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	passed := true
+	for _, kind := range opts.kinds {
+		t := totalOf(outcomes, kind)
+		passed = passed && t.harmed == 0 && (opts.replay || t.cheaper())
+		if !opts.replay {
+			fmt.Fprintf(out, "Seeds %d to %d, %s policy: %v\n", opts.first, opts.first+uint64(opts.count)-1, kind, t)
+		}
+	}
+	if !passed {
+		return errors.New("the HPA did better than Trimtab")
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/internal/sim"
+)
+
+const (
+	hpaTarget = 0.7
+	// mostPods bounds the manifest's pods at the daily peak, and with it the time that a run takes.
+	mostPods = 30
+	// largestCPU, in cores, and largestMemory are half a node.
+	largestCPU    = 8
+	largestMemory = 32 * sim.GiB
+)
+
+// drawManifest draws the load's scale, the CPU request and limit, and the replica bounds.
+func (a *app) drawManifest(d dice) {
+	s := &a.Service
+	a.peakCores = d.scale(0.01, 50)
+	// The busiest pod must stay under its ceiling.
+	usable := a.usableCores() / (1 + s.Imbalance)
+	request := min(max(d.scale(0.1, 2), a.peakCores/(hpaTarget*mostPods/2)), usable)
+	switch kind := d.Float64(); {
+	case kind < 0.4:
+		request *= d.scale(1.5, 6)
+	case kind < 0.55:
+		request *= d.between(0.3, 0.6)
+	}
+	// Below these an idle pod would keep the HPA at its maximum, or one request would take a third of a second.
+	request = max(request, 4*s.IdleCPU, 0.02)
+	slowest := max(3*s.CPUPerRequest.Seconds(), 0.1)
+	var limit float64
+	switch kind := d.Float64(); {
+	case kind < 0.3:
+		request = max(request, slowest)
+		limit = request
+	case kind < 0.62:
+		limit = max(request*pick(d, 1.5, 2, 2, 4, 10), slowest)
+	case kind >= 0.92:
+		a.BestEffort = true
+	}
+	a.Size.CPU, a.Size.CPULimit = roundCPU(min(request, largestCPU)), roundCPU(min(limit, 2*largestCPU))
+	if limit == request {
+		a.Size.CPULimit = a.Size.CPU
+	}
+	a.drawReplicas(d, usable)
+}
+
+func roundCPU(cores float64) float64 { return math.Ceil(cores*100-1e-9) / 100 }
+
+func (a *app) drawReplicas(d dice, usable float64) {
+	s := &a.Service
+	atTarget := hpaTarget*a.Size.CPU - s.IdleCPU
+	perPod := min(atTarget, hpaTarget*usable)
+	// An HPA is blind where pods reach their ceiling before its target. The owner has then learned
+	// to keep enough of them.
+	blind := a.BestEffort || atTarget*(1+2*0.1) > usable
+	if blind {
+		perPod = usable * d.between(0.35, 0.65)
+		if a.BestEffort {
+			perPod = min(perPod, 1)
+		}
+	}
+	a.peakCores = min(a.peakCores, mostPods*perPod)
+	a.MinReplicas = pick(d, 1, 2, 2, 2, 3)
+	a.peakPods = max(int(math.Ceil(a.peakCores/perPod)), a.MinReplicas)
+	if blind {
+		a.MinReplicas = a.peakPods
+	}
+	a.MaxReplicas = int(math.Ceil(float64(a.peakPods)*d.between(2, 4))) + 2
+	a.trait("peak %s", cores(a.peakCores))
+	a.trait("replicas %d-%d", a.MinReplicas, a.MaxReplicas)
+}
+
+// drawMemory draws what a pod needs, and then the manifest's memory.
+func (a *app) drawMemory(d dice) {
+	s := &a.Service
+	// busiest is the rate, in requests a second, that the owner has sized a pod's memory for.
+	busiest := min(a.usableCores(), cmp.Or(a.Size.CPULimit, 3*a.Size.CPU)) / (s.CPUPerRequest.Seconds() * min(s.Release.CostFactor, 1))
+	s.Memory = math.Round(d.scale(30, 1500)) * sim.MiB
+	forLoad := s.Memory * d.scale(0.05, 0.8)
+	s.MemoryPerRate = forLoad / busiest
+	if d.chance(0.25) {
+		s.StartupMemory = s.Memory * d.between(0.2, 0.8)
+		a.trait("%s more to start", bytes(s.StartupMemory))
+	}
+	if d.chance(0.25) {
+		s.Release.ExtraMemory = s.Memory * d.between(0.05, 0.3)
+	}
+	need := s.Memory + max(forLoad, s.StartupMemory) + s.Release.ExtraMemory
+	a.trait("needs %s to %s", bytes(s.Memory), bytes(need))
+
+	switch kind := d.Float64(); {
+	case kind < 0.35:
+		need = a.drawHeap(d, need, busiest)
+	case kind < 0.5:
+		s.PageCache = &sim.PageCache{Files: need * d.scale(1, 50), Hot: need * d.scale(0.1, 1), Fill: d.scale(1, 20) * sim.MiB, MissWait: s.Wait / 2}
+		need += s.PageCache.Hot
+		a.trait("page cache of %s", bytes(s.PageCache.Files))
+	}
+	limit := need * d.between(1.15, 1.6)
+	switch kind := d.Float64(); {
+	case kind < 0.5:
+		limit = need * d.scale(2, 6)
+	case kind < 0.58:
+		limit = need * d.between(0.95, 1.1)
+	}
+	a.setMemory(d, math.Ceil(min(limit, largestMemory)/sim.MiB)*sim.MiB)
+}
+
+// drawHeap puts the live bytes in a heap, and returns the least memory limit that it works under.
+func (a *app) drawHeap(d dice, live, busiest float64) float64 {
+	heap := &sim.Heap{
+		Overhead: d.between(60, 250) * sim.MiB, GarbagePerRate: live * d.scale(0.2, 2) / busiest,
+		Pause: d.span(5*time.Millisecond, 150*time.Millisecond),
+	}
+	a.Service.Heap = heap
+	if d.chance(0.45) {
+		heap.Max = live * d.scale(1.4, 4)
+		a.trait("fixed heap of %s", bytes(heap.Max))
+		return heap.Max + heap.Overhead
+	}
+	heap.Share = pick(d, 0.25, 0.25, 0.5, 0.75)
+	a.trait("heap %.0f%% of the limit", 100*heap.Share)
+	return max(1.2*live/heap.Share, heap.Overhead/(1-heap.Share))
+}
+
+// setMemory completes the manifest in its QoS class.
+func (a *app) setMemory(d dice, limit float64) {
+	size := &a.Size
+	size.Memory, size.MemoryLimit = limit, limit
+	if a.BestEffort {
+		a.trait("BestEffort")
+		return
+	}
+	class := "Guaranteed"
+	if size.CPULimit != size.CPU {
+		class = "Burstable"
+		size.Memory = math.Ceil(limit*pick(d, 1, 1, 0.75, 0.5)/sim.MiB) * sim.MiB
+		if size.CPULimit == 0 && d.chance(0.2) {
+			size.MemoryLimit = 0
+		}
+	}
+	a.trait("%s %s", class, sizeText(*size))
+}
