@@ -22,24 +22,24 @@ func Alternatives(policy *v1alpha1.ScalingPolicySpec, state *State, obs *Observa
 	if err != nil {
 		return nil
 	}
-	p := pass{obs: obs, learned: &scratch.learned, policy: newSettings(policy, obs)}
-	p.advanceClock()
-	p.read()
-	p.trackChanges()
-	p.learn()
-	p.assess()
-	if len(p.containers) == 0 || obs.Replicas == 0 || p.follows() || !p.demand.modelled && p.demand.wanted == 0 {
+	s := read(policy, obs, &scratch.learned)
+	if len(s.containers) == 0 || obs.Replicas == 0 || s.policy.hpaMode {
 		return nil
 	}
-
-	how := sizing{restarts: p.main().rules.CPU == ChangeRestarts, lower: p.latitude.mayLower(), leap: p.Report.Ignored}
-	pods := p.candidates(p.keptPod(), how, p.largestCores(!p.policy.managesReplicas))
+	m := learn(s, &scratch.learned)
+	d := findDemand(m)
+	if !d.modelled && d.wanted == 0 {
+		return nil
+	}
+	l := findLimits(m, d)
+	kept, how := keptPod(m, d, l), sizing{restarts: m.mainContainer().rules.CPU == ChangeRestarts, lower: l.mayLower()}
+	largest := max(m.mainCores(kept.sizes), min(l.trustedCores, preferredCores(m)))
 	// Each shape is weighed as it would be once all its pods were ready.
-	p.ready = max(p.ready, p.latitude.mostReplicas)
+	s.pods.ready = max(s.pods.ready, l.maxReplicas)
 	var found []Alternative
-	for _, candidate := range pods {
-		if result := p.choose([]pod{candidate}, true); !result.short {
-			found = append(found, Alternative{p.published(result.target), result.risk})
+	for _, candidate := range candidates(m, d, l, kept, how, coresBetween(m, largest/8, largest)) {
+		if g := choose(m, d, l, []pod{candidate}, 0, 0); !g.short {
+			found = append(found, Alternative{published(m, g.shape), g.risk})
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Alternative) int {

@@ -1,12 +1,9 @@
 package optimizer
 
 import (
-	"compress/gzip"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -18,8 +15,8 @@ import (
 const (
 	checkpointPrefix  = "trimtab.v"
 	checkpointVersion = 1
-	// largestStateBytes is twenty times the JSON of a typical state.
-	largestStateBytes = 2 << 20
+	// maxStateBytes is twenty times the JSON of a typical state.
+	maxStateBytes = 2 << 20
 )
 
 // ErrNewerCheckpoint is returned for a checkpoint that a later release wrote. It is not damaged,
@@ -37,37 +34,30 @@ func (s *State) Save() string {
 // Restore opens a checkpoint. With an error it returns a usable State that has learned nothing, and
 // that shrinks nothing until it has relearned.
 func Restore(checkpoint string) (*State, error) {
-	state := &State{}
-	if err := state.learned.decode(strings.TrimSpace(checkpoint)); err != nil {
+	restored, err := decode(strings.TrimSpace(checkpoint))
+	if err != nil {
 		if !errors.Is(err, ErrNewerCheckpoint) {
 			err = fmt.Errorf("the checkpoint is damaged: %w", err)
 		}
 		return &State{learned: learned{Relearning: true}}, err
 	}
-	return state, nil
+	return &State{learned: *restored}, nil
 }
 
-func (l *learned) decode(checkpoint string) error {
+func decode(checkpoint string) (*learned, error) {
 	rest, marked := strings.CutPrefix(checkpoint, checkpointPrefix)
 	number, body, _ := strings.Cut(rest, ".")
 	version, err := strconv.Atoi(number)
 	if !marked || err != nil || version < 1 {
-		return fmt.Errorf("it does not begin with %s%d", checkpointPrefix, checkpointVersion)
+		return nil, fmt.Errorf("it does not begin with %s%d", checkpointPrefix, checkpointVersion)
 	}
 	if version > checkpointVersion {
-		return fmt.Errorf("%w: its format is %d and this release reads up to %d; upgrade Trimtab",
+		return nil, fmt.Errorf("%w: its format is %d and this release reads up to %d; upgrade Trimtab",
 			ErrNewerCheckpoint, version, checkpointVersion)
 	}
-	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(body)))
+	data, err := base64.StdEncoding.DecodeString(body)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(reader, largestStateBytes+1))
-	if err != nil {
-		return err
-	}
-	if len(text) > largestStateBytes {
-		return fmt.Errorf("it unpacks to more than %d bytes", largestStateBytes)
-	}
-	return json.Unmarshal(text, l)
+	return packed.Unpack[learned](data, maxStateBytes)
 }

@@ -9,6 +9,7 @@ import (
 	"flag"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,8 +89,12 @@ func TestFirstFormatStillOpensWithWhatItLearned(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// These were timers and counters of the search. All that describes the workload must still be there.
+	retired := []string{".track.birthReviewed", ".track.searched", ".report.goalSet", ".room.asked", ".breach"}
 	for _, path := range lostFields(unpack(t, stored), unpack(t, state.Save()), "") {
-		t.Errorf("the stored field %s is no longer read; renaming one needs a new format version", path)
+		if !slices.Contains(retired, path) {
+			t.Errorf("the stored field %s is no longer read; renaming one needs a new format version", path)
+		}
 	}
 
 	w := seasoned(t, 0, "proxy")
@@ -149,7 +154,7 @@ func FuzzRestore(f *testing.F) {
 	stored := storedCheckpoint(f)
 	for _, seed := range []string{
 		stored, string(unpack(f, stored)), "", formatOne, "trimtab.v-1.", "null", "{}",
-		`{"clock":-1,"main":"gone","containers":[{"name":"app"},{"name":"app"}],"move":{"until":1e300,"restarts":true}}`,
+		`{"clock":-1,"main":"gone","containers":[{"name":"app"},{"name":"app"}],"experiment":{"failed":true},"stall":{"blocked":true}}`,
 		`{"clock":9,"load":{"unit":"requests/s","forecast":{"patterns":{"daily":{"slots":[1]}},"soon":{"centre":{"gram":[1],"weights":[1]}}}}}`,
 		`{"clock":9,"report":{"ignored":true,"goal":{"replicas":1},"nextBest":{}},"queue":{"recent":[{}]}}`,
 	} {

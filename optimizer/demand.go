@@ -3,158 +3,159 @@ package optimizer
 import (
 	"math"
 
-	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/capacity"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/forecast"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-// Shares of a container's CPU request.
 const (
-	// With no SLO, steady load is given safeUtilisation, tolerated to a tenth over, and peaks may reach peakUtilisation.
-	safeUtilisation, tolerance, peakUtilisation = 0.7, 1.1, 0.9
-	// A queue absorbs bursts, so its consumers may run almost full; those that wait on I/O keep room to burst.
-	consumerUtilisation, waitingUtilisation = 0.99, 0.8
-	// Other containers are given followerUtilisation when the main one is full, and tolerated to followerPeak.
-	followerUtilisation, followerPeak = 0.75, 0.88
+	// overloadGrowth is the multiple of what they serve that pods at their limit are taken to be offered.
+	overloadGrowth = 2.0
+	// No minute may take more than riskiestMinute times the SLO's share of misses, or maxRisk.
+	riskiestMinute, maxRisk = 20, 0.4
+	// minDoubt is the uncertainty of a pod's capacity, as a share of it, where no latency is modelled.
+	minDoubt = 0.02
+	// peakMargin is how far past the week's peak a pod's sidecars and memory are sized.
+	peakMargin = 1.25
 )
 
 // demand is what the pods must carry, in the unit of load.
 type demand struct {
-	load signal
-	// forecast says that the forecast is up to date, and judged that the SLO could be judged.
-	forecast, judged bool
 	// modelled says that both the load and its cost in CPU are known well enough to size by.
 	modelled bool
-
-	// tolerable is the least capacity that may stay, and wanted the least that a change must give.
+	// tolerable is the least capacity that may stay, and wanted the least that a change must give. The gap
+	// between them keeps load near a threshold from flapping.
 	tolerable, wanted float64
-	// pressing is what the present load needs and foreseen what the forecast does; tolerable is the larger.
-	pressing, foreseen float64
+	// pressing is the part of tolerable that the present load needs, whatever the forecast.
+	pressing float64
 	// later is the least capacity to be within reach by the time that a new pod is ready.
 	later float64
-	// leastCores is the smallest useful main container, however many pods there are.
-	leastCores float64
+	// minCores is the smallest useful main container, however many pods there are.
+	minCores float64
 	// byQueue says that a backlog, more than the forecast, sets wanted.
 	byQueue bool
 	// peakPerPod is the most load that any one pod is likely to get.
 	peakPerPod float64
-
-	// latencyAim is the seconds of latency that capacity is planned for.
-	latencyAim float64
 	risk       risk
+	// level is the capacity that would be best now if pods came in any size, for the history of such levels.
+	level forecast.Level
 }
 
-// consumes reports whether the load is a queue's.
-func (p *pass) consumes() bool {
-	return p.queue.present && p.Load.Unit != unitRequests && !p.policy.hasLatencySLO()
-}
-
-// assess turns what has been learned into what is needed now.
-func (p *pass) assess() {
-	if len(p.containers) == 0 {
-		return
+// findDemand turns what has been learned into what is needed now.
+func findDemand(m *model) *demand {
+	d, cost, foreseen := &demand{risk: risk{doubt: minDoubt}}, &m.mainState().CPU, 0.0
+	if d.modelled = m.forecast && (cost.PerLoad > 0 || m.load.value == 0 && cost.Known()); d.modelled {
+		foreseen = d.addForecast(m)
 	}
-	p.weighTargets()
-	d, main := &p.demand, p.main()
-	d.risk.doubt, d.latencyAim = 0.02, p.findLatencyAim()
-	if p.Load.Unit == unitCores {
-		main.state.CPU.PerLoad = 1
+	if cost.PerLoad > 0 && !m.consumes() {
+		d.addMeasuredCPU(m)
 	}
-	if main.state.CPU.PerLoad > 0 || d.forecast && d.load.value == 0 && main.state.CPU.Known() {
-		d.modelled = d.forecast
-		if d.forecast {
-			p.needForecast()
-		} else {
-			p.needMeasuredCPU(main)
-		}
+	if m.queue.backlog.value > 0 && !m.st.Stall.Blocked {
+		d.addBacklog(m)
 	}
-	p.needRelief(main)
-	if p.queue.backlog.value > 0 {
-		p.needDrain(main)
-	}
-	p.needHotPartition(main)
-	d.pressing, d.tolerable = d.tolerable, max(d.tolerable, d.foreseen)
+	d.pressing, d.tolerable = d.tolerable, max(d.tolerable, foreseen)
 	d.wanted = max(d.wanted, d.tolerable)
-	if p.Skew.exceeds(1.5) {
-		d.leastCores = max(d.leastCores, p.Skew.Busiest.Value/followerUtilisation)
+	d.minCores = minSet(busiestPodCores(m), m.st.Cores.Ceiling)
+	if busiestPodCores(m) == 0 {
+		d.minCores = 0
 	}
-	if p.queue.hotBacklog > 0 {
-		// The consumer of a hot partition uses all that it is given, and every other pod gets the same.
-		d.leastCores = min(d.leastCores, p.preferredCores())
-	}
-	d.leastCores = p.Cores.Usable(d.leastCores)
-	d.peakPerPod = 1.25 * max(p.Load.Forecast.Peak.Value(), d.wanted) / float64(max(p.policy.minReplicas, 1))
-	p.latitude = p.findLatitude()
-	p.findFloor()
-	p.capGrowth()
-	p.applyFloor()
+	d.peakPerPod = max(peakMargin*m.st.Load.Forecast.Peak.Value(), d.wanted) / float64(max(m.policy.minReplicas, 1))
+	return d
 }
 
-func (p *pass) needForecast() {
-	d, model := &p.demand, &p.Load.Forecast
-	peaks := model.Predict(p.obs.Time, p.startup())
-	cost := float64(max(p.obs.Replicas, 1)) * p.podPrice(p.askedSizes())
-	if p.UsualCost.Known() {
-		// A miss at the peak is felt by more users than one at night.
-		cost = max(p.UsualCost.Value, math.Sqrt(p.UsualCost.Value*min(cost, 4*p.UsualCost.Value)))
+// steadyHeadroom is the capacity that a unit of steady load gets with no SLO.
+func steadyHeadroom(m *model) float64 {
+	if share := m.mainContainer().cpuCap; share > 0 {
+		return peakUtilisation / min(share, peakUtilisation)
 	}
-	price := cost * p.Budget.RiskPrice(p.policy.allowedMisses)
-	d.risk.soon = exposure{peak: peaks.Soon, price: price, slack: 1}
-	d.risk.later = exposure{peak: peaks.Later, price: price, slack: 1}
+	return peakUtilisation / safeUtilisation
+}
+
+// addForecast prices the risk of the coming peak, and returns the capacity below which that risk is too high.
+func (d *demand) addForecast(m *model) (foreseen float64) {
+	st, load, allowed := m.st, &m.st.Load.Forecast, m.policy.allowedMisses
+	peaks, sizes := load.Predict(m.obs.Time, st.startup()), m.sizes()
+	cost := float64(max(m.obs.Replicas, 1)) * podPrice(m, sizes)
+	if usual := st.UsualCost.Value; st.UsualCost.Known() {
+		// A miss at the peak is felt by more users than one at night.
+		cost = max(usual, math.Sqrt(usual*min(cost, 4*usual)))
+	}
+	price := cost * st.Budget.RiskPrice(allowed)
+	soon, later := &d.risk.soon, &d.risk.later
+	*soon, *later = exposure{peaks.Soon, price, 1}, exposure{peaks.Later, price, 1}
 
 	switch {
-	case p.policy.hasLatencySLO():
+	case m.policy.hasLatencySLO():
 		// Lasting misses may mean that the model is wrong and not the forecast, so they widen the doubt too.
-		d.risk.doubt = p.latencyDoubt() * (1 + max(0, p.Budget.Pressure)/2)
-		d.tolerable = d.load.value
-	case p.consumes():
-		d.risk.soon.slack, d.risk.later.slack = p.queueSlack(0), p.queueSlack(p.startup())
-		d.wanted = p.arrivalShare() * max(model.Level(), 0.5*d.load.value)
+		d.risk.doubt, d.tolerable = latencyDoubt(m)*(1+max(0, st.Budget.Pressure)/2), m.load.value
+	case m.consumes():
+		soon.slack, later.slack = queueSlack(m, 0), queueSlack(m, st.startup())
+		d.wanted = usualArrivals(m)
 	default:
-		d.wanted = max(model.Level(), d.load.value) * peakUtilisation / p.steadyUtilisation()
+		d.wanted = max(load.Level(), m.load.value) * steadyHeadroom(m)
 		d.tolerable = d.wanted / tolerance
 	}
-
-	// Risk is cheapest to take at the peak, when most users would feel it, so no minute may take much.
-	riskiest := min(20*p.policy.allowedMisses, 0.4)
-	next := &d.risk.soon
-	if p.main().rules.CPU != changeLive {
-		next, d.risk.soon.price = &d.risk.later, 0
+	riskiest, next := min(riskiestMinute*allowed, maxRisk), soon
+	if m.mainContainer().rules.CPU != changeLive {
+		next, soon.price = later, 0
 	}
-	d.foreseen = next.capacityAt(min(2*riskiest, 0.5))
-	d.wanted = max(d.wanted, next.capacityAt(riskiest))
-	d.later = d.risk.later.capacityAt(riskiest)
-	if !p.idle() {
-		p.recordDemand(riskiest)
+	d.wanted, d.later = max(d.wanted, next.capacityAt(riskiest)), later.capacityAt(riskiest)
+
+	// At the best capacity, one more unit costs what the risk that it removes is worth.
+	base := later.capacityAt(2 * allowed)
+	softness := max(later.capacityAt(2*allowed/math.E)-base, d.risk.doubt*base)
+	chance := softness * podPrice(m, sizes) / m.podLoad(sizes) / price
+	best := max(later.capacityAt(online.Clamp(chance, allowed/20, riskiest)), d.wanted, recentNeed(m))
+	// A backlog used as a buffer takes up some of what rounding to whole pods would waste.
+	d.level = forecast.Level{Load: best, Softness: max(softness, 0.15*backlogTolerance(m)*best)}
+	return next.capacityAt(min(2*riskiest, 0.5))
+}
+
+// recentNeed is the capacity below which the load's own noise would soon undo a scale-down.
+func recentNeed(m *model) float64 {
+	switch load := &m.st.Load.Forecast; {
+	case m.consumes():
+	case !m.policy.hasLatencySLO():
+		return load.RecentPeak * steadyHeadroom(m)
+	case load.Calm():
+		return 1.04 * load.RecentPeak
+	}
+	return 0
+}
+
+// addMeasuredCPU scales out as an HPA would where the forecast cannot be had, and further where a limit
+// or a ceiling hides the demand. Pods that fail their readiness probe under load count with the others.
+func (d *demand) addMeasuredCPU(m *model) {
+	main, cost := m.mainContainer(), &m.mainState().CPU
+	pods := float64(main.cpu.count + main.flappingCPU.count)
+	if pods == 0 {
+		return
+	}
+	podLoad := max(0, (main.cpu.sum+main.flappingCPU.sum)/pods-cost.Overhead) / cost.PerLoad
+	if !d.modelled {
+		load := max(0, m.totalCPU(main).low+main.flappingCPU.sum-cost.Overhead*float64(m.pods.ready+m.pods.flapping)) / cost.PerLoad
+		if !m.policy.hasLatencySLO() {
+			load *= steadyHeadroom(m) / tolerance
+		}
+		d.tolerable, d.wanted = load, load*tolerance*tolerance
+	}
+	if m.overloaded && !m.withinTarget() {
+		full := float64(m.pods.warm + m.pods.flapping + main.youngAtLimit)
+		d.tolerable = max(d.tolerable, overloadGrowth*peakUtilisation*full*podLoad)
 	}
 }
 
-// needMeasuredCPU stands in for a load signal that has failed: CPU in use still says when to grow.
-func (p *pass) needMeasuredCPU(main *containerReading) {
-	if total := p.totalCPU(main, 0); total.known && !p.consumes() {
-		cost := &main.state.CPU
-		load := max(0, total.value-cost.Overhead*float64(p.ready)) / cost.PerLoad
-		if !p.policy.hasLatencySLO() {
-			load *= peakUtilisation / p.steadyUtilisation() / tolerance
-		}
-		p.demand.tolerable, p.demand.wanted = load, load*tolerance*tolerance
+// busiestPodCores is the CPU that a pod needs if it has far more load than the others, or zero.
+func busiestPodCores(m *model) float64 {
+	cores, highest := 0.0, m.mainContainer().cpu.highest
+	if m.st.Skew.exceeds(minSkew) {
+		cores = m.st.Skew.Busiest.Value / sidecarUtilisation
 	}
-}
-
-// needRelief covers what the forecast cannot see: demand hidden behind a CPU limit, and latency
-// that the model does not explain.
-func (p *pass) needRelief(main *containerReading) {
-	d := &p.demand
-	present := float64(p.ready) * p.podLoad(p.realSizes())
-	latencyFine := p.policy.hasLatencySLO() && p.latency.known && !p.overTarget()
-	if p.anyThrottled() && !latencyFine && !p.consumes() && p.settled() {
-		d.tolerable = max(d.tolerable, probeGrowth*present)
+	if m.queue.hotBacklog == 0 {
+		return cores
 	}
-	if probe := p.Breach.Probe; probe != nil && !p.Breach.Incurable {
-		if probe.Utilisation >= capacity.LeastUtilisation {
-			use := p.utilisation(main).value
-			d.tolerable = max(d.tolerable, present*use/probe.Utilisation*probeGrowth)
-		}
-		if p.limitMatters(probe.Pod) {
-			d.leastCores = probeGrowth * probe.Pod.Cores
-		}
+	// One partition has one consumer, so only a larger pod drains it sooner, and that only if CPU is what it lacks.
+	if hotPartition(m) && highest > waitingUtilisation*m.realCores() {
+		cores = max(cores, strainGrowth*m.realCores())
 	}
+	return min(max(cores, highest/waitingUtilisation), preferredCores(m))
 }

@@ -1,8 +1,6 @@
 package optimizer
 
 import (
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -10,278 +8,154 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-// report is what was last said. It is kept so that what is said next differs only on material change.
-type report struct {
-	// Proposed counts the Decisions in a row that asked for a change which was then not seen.
-	Proposed int `json:"proposed,omitempty"`
-	// Ignored says that Decisions are not being applied, as in Recommend mode.
-	Ignored bool `json:"ignored,omitempty"`
+const (
+	// A goal that is not being applied moves when its cost does by materialChange: up at once, down after goalPatience.
+	materialChange, goalPatience = 0.1, 5 * online.Minute
+	// limitationLinger is for how long a limitation is still reported, so that load at the edge does not flap a condition.
+	limitationLinger = online.Minute
+)
 
-	Goal     *Shape `json:"goal,omitempty"`
-	NextBest *Shape `json:"nextBest,omitempty"`
-	// GoalSet is when Goal was chosen, and GoalNeeded when nothing much cheaper would last have done.
-	GoalSet    moment `json:"goalSet,omitempty"`
-	GoalNeeded moment `json:"goalNeeded,omitempty"`
-
-	Limited   *Limitation `json:"limited,omitempty"`
-	LimitedAt moment      `json:"limitedAt,omitempty"`
+// explain puts a step into a Decision. It changes nothing.
+func explain(m *model, d *demand, l *limits, g *goal, next *step) Decision {
+	st := m.st
+	decision := Decision{
+		Time: m.obs.Time, Replicas: next.replicas, Containers: written(m, next.sizes), Restarts: next.restarts, Template: next.template,
+		CostPerHour: requestedCost(m, next.shape), Goal: steadyGoal(m, d, g, next), Lasting: lastingShape(m, d, l, g, next),
+		Reverted: describeReverted(m), SavingWithoutCPULimit: savingWithoutCPULimit(m, d, l, next), SaveNow: m.saveNow,
+	}
+	if next.limited.Reason != "" {
+		decision.Limited = new(next.limited)
+	} else if st.Report.Limited != nil && st.since(st.Report.LimitedAt) <= limitationLinger {
+		decision.Limited = new(*st.Report.Limited)
+	}
+	if st.age(st.Track.UnknownSince) > longInterval && (m.pods.ready > 0 || m.targets.unsure) {
+		decision.Unknown = unknownSignal(m)
+	}
+	changed := changes(m, next.shape)
+	if changed {
+		decision.Reason, decision.Message = explainChange(m, d, l, g, next)
+	} else {
+		decision.Reason, decision.Message = explainHold(m, d, l, g, next, decision.Limited)
+	}
+	if last := st.Report.NextBest; !changed && last != nil && len(last.Containers) == len(m.containers) {
+		decision.NextBest = last.clone()
+	} else if g.runnerUp != nil {
+		decision.NextBest = new(published(m, *g.runnerUp))
+	}
+	if m.policy.hasLatencySLO() || m.policy.judgesQueue {
+		reportSLO(m, &decision)
+	}
+	return decision
 }
 
-func (p *pass) explain(result plan) Decision {
-	d := Decision{Time: p.obs.Time, Replicas: result.step.replicas, Containers: p.written(result.step.sizes), SaveNow: p.saveNow}
-	d.Restarts, d.CostPerHour = p.restarts(result.step.sizes), p.requestedCost(result.step)
-	if born := p.birthSize(result.step.sizes); !slices.Equal(born, result.step.sizes) && !d.Restarts {
-		d.Template = born
+// holdUnknownWorkload is the Decision where the workload could not be read. Only the bounds on replicas hold.
+func holdUnknownWorkload(s *snapshot) Decision {
+	d := Decision{Time: s.obs.Time, Replicas: s.obs.Replicas, Reason: v1alpha1.ReasonSignalUnknown, Message: "The workload's containers are unknown, so nothing is changed."}
+	if within := s.policy.within(d.Replicas); d.Replicas > 0 && within != d.Replicas && s.policy.spec.Pause == nil {
+		d.Replicas, d.Reason, d.Message = within, v1alpha1.ReasonOutOfBounds, fixedMessages[v1alpha1.ReasonOutOfBounds]
 	}
-	d.Lasting = p.lastingShape(result.step)
-	resized := false
-	for i := range p.containers {
-		state := p.containers[i].state
-		state.Decided = result.step.sizes[i]
-		resized = resized || !state.Decided.near(state.Asked)
-	}
-	changed := resized || d.Replicas != p.obs.Replicas
-
-	d.Limited = p.latchLimitation(p.limitation(result))
-	if changed {
-		d.Reason, d.Message = p.explainChange(result)
-	} else {
-		d.Reason, d.Message = p.explainHold(result, d.Limited)
-	}
-	d.Goal = p.steadyGoal(result.target, changed)
-	if changed || p.Report.NextBest == nil || len(p.Report.NextBest.Containers) != len(p.containers) {
-		if p.Report.NextBest = nil; result.runnerUp != nil {
-			p.Report.NextBest = new(p.published(*result.runnerUp))
-		}
-	}
-	if next := p.Report.NextBest; next != nil {
-		d.NextBest = new(next.clone())
-	}
-	p.reportSLO(&d)
+	d.Goal.Replicas = d.Replicas
 	return d
 }
 
+// changes reports whether a shape is another than the workload asks for.
+func changes(m *model, s shape) bool { return s.replicas != m.obs.Replicas || resizes(m, s.sizes) }
+
+func resizes(m *model, sizes []Container) bool {
+	return !slices.EqualFunc(sizes, m.containers, func(size Container, c containerReading) bool { return size.near(c.asked) })
+}
+
 // written returns sizes as the workload should state them: unchanged ones exactly as it does now.
-func (p *pass) written(sizes []Container) []Container {
+func written(m *model, sizes []Container) []Container {
 	written := slices.Clone(sizes)
 	for i := range written {
-		if asked := p.obs.Containers[i]; written[i].near(p.containers[i].state.Asked) {
+		if asked := m.obs.Containers[i]; written[i].near(m.containers[i].asked) {
 			written[i].Request, written[i].Limit = asked.Request.plausible(), asked.Limit.plausible()
 		}
 	}
 	return written
 }
 
-func (p *pass) requestedCost(s shape) float64 {
-	return float64(s.replicas) * p.policy.price.of(p.reserved(s.sizes))
+func requestedCost(m *model, s shape) float64 {
+	return float64(s.replicas) * m.policy.price.of(m.reserved(s.sizes))
 }
 
-func (p *pass) published(s shape) Shape {
-	return Shape{Replicas: s.replicas, Containers: p.written(s.sizes), CostPerHour: p.requestedCost(s)}
+func published(m *model, s shape) Shape {
+	return Shape{Replicas: s.replicas, Containers: written(m, s.sizes), CostPerHour: requestedCost(m, s)}
 }
 
-func (s Shape) clone() Shape {
-	s.Containers = slices.Clone(s.Containers)
-	return s
-}
-
-// steadyGoal follows the target exactly while Decisions are applied. While they are not, the target
-// wanders with the load, and only a material move is passed on.
-func (p *pass) steadyGoal(target shape, changed bool) Shape {
-	const material, ignoredAfter = 0.1, 3
-	r, goal := &p.Report, p.published(target)
-	moved := max(p.Track.Raised, p.Track.Lowered, p.Track.Resized) == p.now()
-	switch {
-	case moved:
-		r.Proposed, r.Ignored = 0, false
-	case changed:
-		r.Proposed++
-		r.Ignored = r.Ignored || r.Proposed > ignoredAfter
-	default:
-		r.Proposed = 0
+func (s *Shape) clone() *Shape {
+	if s == nil {
+		return nil
 	}
+	return &Shape{s.Replicas, slices.Clone(s.Containers), s.CostPerHour}
+}
 
-	if r.Ignored && r.Goal != nil && p.stillValid(r.Goal) {
-		ratio := goal.CostPerHour / r.Goal.CostPerHour
-		if ratio >= 1-material {
-			r.GoalNeeded = p.now()
-		}
-		justIgnored := r.Proposed == ignoredAfter+2 && p.since(r.GoalSet) < 2*online.Minute && r.GoalSet < p.now()
-		if (ratio <= 1+material || p.wouldStay(r.Goal)) && p.since(r.GoalNeeded) < 5*online.Minute && !justIgnored {
-			return r.Goal.clone()
-		}
+// steadyGoal follows the goal exactly while Decisions are applied. While they are not, the goal wanders
+// with the load, and only a material move is passed on.
+func steadyGoal(m *model, d *demand, g *goal, next *step) Shape {
+	target, last := g.shape, m.st.Report.Goal
+	if m.policy.spec.Pause != nil {
+		return published(m, next.shape)
+	} else if !m.policy.managesReplicas {
+		target.replicas = m.obs.Replicas
 	}
-	r.Goal = new(goal.clone())
-	r.GoalSet, r.GoalNeeded = p.now(), p.now()
+	goal := published(m, target)
+	if !m.st.Report.NotApplied || last == nil || !stillValid(m, last, next) {
+		return goal
+	}
+	ratio := goal.CostPerHour / last.CostPerHour
+	wouldStay := m.mainCores(last.Containers) >= d.minCores && float64(last.Replicas)*m.podLoad(last.Containers) >= max(d.tolerable, d.later) &&
+		last.Replicas >= m.policy.within(m.targets.highest.Replicas) && float64(last.Replicas)*tolerance >= podsForUtilisation(m, d, last.Containers)
+	if (ratio <= 1+materialChange || wouldStay) && (ratio >= 1-materialChange || m.st.since(m.st.Report.GoalNeeded) < goalPatience) {
+		return *last.clone()
+	}
 	return goal
 }
 
-// wouldStay reports whether an earlier goal, had it been applied, would still carry the load.
-func (p *pass) wouldStay(goal *Shape) bool {
-	d := &p.demand
-	return p.mainCores(goal.Containers) >= d.leastCores && float64(goal.Replicas)*p.podLoad(goal.Containers) >= max(d.tolerable, d.later) &&
-		p.meetsTargets(goal.Replicas, goal.Containers)
-}
-
 // stillValid reports whether an earlier goal still suits the workload's containers and the policy's bounds.
-func (p *pass) stillValid(goal *Shape) bool {
-	if len(goal.Containers) != len(p.containers) || goal.CostPerHour == 0 || p.policy.spec.Pause != nil ||
-		goal.Replicas < p.policy.minReplicas || goal.Replicas > p.policy.maxReplicas {
+func stillValid(m *model, goal *Shape, next *step) bool {
+	if len(goal.Containers) != len(m.containers) || goal.CostPerHour == 0 || goal.Replicas < m.policy.minReplicas || goal.Replicas > m.policy.maxReplicas {
 		return false
 	}
 	for i, size := range goal.Containers {
-		c, memory := &p.containers[i], float64(size.Request.Memory)
-		if size.Name != c.size.Name || p.policy.spec.Resize == v1alpha1.ResizeNever && size != p.obs.Containers[i] {
-			return false
-		}
-		if c.rules.CPU != ChangeNever && c.cpuBounds.clamp(size.Request.CPU) != size.Request.CPU ||
-			c.rules.Memory != ChangeNever && (c.memoryBounds.clamp(memory) != memory || size.Request.Memory < c.state.Decided.Request.Memory && c.state.Decided.Request.Memory > c.size.Request.Memory) {
+		c, memory, raised := &m.containers[i], float64(size.Request.Memory), next.sizes[i].Request.Memory
+		if size.Name != c.size.Name || m.policy.spec.Resize == v1alpha1.ResizeNever && size != m.obs.Containers[i] ||
+			c.rules.CPU != ChangeNever && c.cpuBounds.clamp(size.Request.CPU) != size.Request.CPU ||
+			c.rules.Memory != ChangeNever && (c.memoryBounds.clamp(memory) != memory || raised > max(size.Request.Memory, c.size.Request.Memory)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (p *pass) reportSLO(d *Decision) {
-	if !p.policy.hasLatencySLO() && !p.policy.judgesQueue {
-		return
-	}
-	account := &p.Budget
+func reportSLO(m *model, d *Decision) {
+	account := &m.st.Budget
 	if account.Kept.Known() {
 		d.Compliance = new(account.Kept.Value)
 	}
-	if p.demand.judged {
-		verdict, _ := p.judge()
-		d.Missed = verdict == budget.Missed || verdict == budget.Incurable
-	}
-	switch {
-	case !p.demand.judged:
+	switch d.Missed = m.judged && (m.verdict == budget.Missed || m.verdict == budget.Incurable); {
+	case !m.judged:
 	case account.Breached:
 		d.SLO = SLOBreached
-	case account.Overspent(p.policy.allowedMisses):
+	case account.Overspent(m.policy.allowedMisses):
 		d.SLO = SLOBudgetSpent
 	default:
 		d.SLO = SLOMet
 	}
 }
 
-func (p *pass) explainHold(result plan, limited *Limitation) (v1alpha1.Reason, string) {
-	hold := p.latitude.noLowering
-	switch {
-	case result.reason != "":
-		return result.reason, fixedMessages[result.reason]
-	case len(p.containers) == 0:
-		return v1alpha1.ReasonSignalUnknown, "The workload's containers are unknown, so nothing is changed."
-	case hold.Reason == v1alpha1.ReasonSignalUnknown && p.ready > 0:
-		return hold.Reason, hold.Message
-	case limited != nil:
-		return limited.Reason, limited.Message
-	case p.starting > 0, result.target.replicas != result.step.replicas, !slices.Equal(result.target.sizes, result.step.sizes):
-		return v1alpha1.ReasonWaitingForPods, "New capacity must be ready before any is given up."
-	case hold.Reason != "":
-		return hold.Reason, hold.Message
-	case p.resizesQueued():
-		return v1alpha1.ReasonSteady, p.describeLoad(result.target) + "." + sizeStays
-	}
-	return v1alpha1.ReasonSteady, p.describeLoad(result.target) + "; no other shape saves enough to be worth a change."
-}
-
-const sizeStays = " The size stays while other workloads' changes are queued."
-
-var fixedMessages = map[v1alpha1.Reason]string{
-	v1alpha1.ReasonPaused:        "spec.pause is set.",
-	v1alpha1.ReasonScaledToZero:  "Someone scaled the workload to zero. Scaling resumes when it has a replica again.",
-	v1alpha1.ReasonIdle:          "No work is waiting, so no pod runs.",
-	v1alpha1.ReasonOutOfBounds:   "Replicas or requests are outside the bounds of the policy or the namespace.",
-	v1alpha1.ReasonResizeRefused: "A node has no room for the size asked for, so it is withdrawn and replicas make up for it.",
-}
-
-func (p *pass) explainChange(result plan) (v1alpha1.Reason, string) {
-	step, target := result.step, result.target
-	reason := result.reason
-	if reason == "" && !p.sameSize(step.sizes) {
-		reason = step.forced
-	}
-	if reason == "" && step.replicas == p.latitude.replicas && step.replicas != p.obs.Replicas && p.policy.minReplicas > 0 {
-		reason = v1alpha1.ReasonOutOfBounds
-	}
-	if reason == "" && len(p.containers) == 0 {
-		reason = v1alpha1.ReasonOutOfBounds
-	}
-	if message, fixed := fixedMessages[reason]; fixed {
-		return reason, message
-	}
-	if reason == v1alpha1.ReasonOOMKilled || reason == v1alpha1.ReasonMemoryDemand {
-		return reason, p.describeMemory(step.sizes, reason)
-	}
-
-	before := shape{replicas: p.obs.Replicas, pod: pod{sizes: p.askedSizes()}}
-	before.load = p.podLoad(p.realSizes())
-	gain := float64(target.replicas) * target.load / (float64(before.replicas) * before.load)
-	cheaper := p.cost(target) < p.cost(before)
-	traded := (target.replicas-before.replicas > 0) == (target.load < before.load) && target.replicas != before.replicas && !p.sameSize(target.sizes)
-	message := p.describeLoad(target) + "."
-	if p.resizesQueued() && p.sameSize(target.sizes) {
-		message += sizeStays
-	}
-	switch {
-	case p.sameSize(step.sizes) && step.replicas == before.replicas:
-		return v1alpha1.ReasonSteady, "The pods run with more than the template says, and Trimtab starts from what they have."
-	case p.hotPartition():
-		return v1alpha1.ReasonLoadSkewed, hotPartition.Message
-	case p.moving() && p.Move.Restarts && !result.short && float64(before.replicas)*before.load >= p.demand.tolerable, cheaper && traded:
-		return v1alpha1.ReasonCheaperShape, message
-	case cheaper && gain < 1.05:
-		return v1alpha1.ReasonOverProvisioned, message
-	case p.consumes() || p.demand.byQueue:
-		return v1alpha1.ReasonQueueBacklog, message
-	case p.policy.hasLatencySLO():
-		return v1alpha1.ReasonLatencyAtRisk, message
-	}
-	return v1alpha1.ReasonCPUDemand, message
-}
-
-// describeLoad sets the signal that binds beside what a shape can carry.
-func (p *pass) describeLoad(s shape) string {
-	d, unit := &p.demand, string(p.Load.Unit)
-	carried := fmt.Sprintf("%d × %s carry %s", s.replicas, formatCores(p.mainCores(s.sizes)), round(float64(s.replicas)*s.load))
-	if s.replicas == 1 {
-		carried = fmt.Sprintf("1 × %s carries %s", formatCores(p.mainCores(s.sizes)), round(s.load))
-	}
-	if len(p.containers) > 1 {
-		carried += ", bound by container " + p.Main
-	}
-	switch {
-	case d.byQueue || p.consumes() && p.Queue.Busy:
-		return fmt.Sprintf("%s messages wait; draining them in %.0fs takes %s %s and %s", round(p.queue.backlog.value), p.policy.queueDelay, round(d.wanted), unit, carried)
-	case !d.modelled:
-		return fmt.Sprintf("CPU use calls for %s %s and %s", round(d.wanted), unit, carried)
-	case p.overTarget():
-		return fmt.Sprintf("Latency is %.0fms against %.0fms at %s %s; %s", p.latency.value*1000, p.policy.latency.Target*1000, round(d.load.value), unit, carried)
-	}
-	return fmt.Sprintf("Load is %s %s and may reach %s; %s", round(d.load.value), unit, round(max(d.risk.later.peak.Quantile(0.05), d.load.value)), carried)
-}
-
-// round writes a number to three figures, without an exponent.
-func round(value float64) string {
-	decimals := 0
-	if value > 0 {
-		decimals = int(online.Clamp(2-math.Floor(math.Log10(value)), 0, 4))
-	}
-	return fmt.Sprintf("%.*f", decimals, value)
-}
-
-func (p *pass) describeMemory(sizes []Container, reason v1alpha1.Reason) string {
-	for i, size := range sizes {
-		c := &p.containers[i]
-		model, next := &c.state.Memory, formatBytes(float64(size.Request.Memory))
-		if _, _, own := p.memoryNeed(c, 0); size.Request.Memory <= c.size.Request.Memory || own != reason {
-			continue
+// savingWithoutCPULimit is the hourly price of the CPU that is requested only because its limit must follow it.
+func savingWithoutCPULimit(m *model, d *demand, l *limits, next *step) float64 {
+	spare := 0.0
+	for i, size := range next.sizes {
+		if held := l.containers[i].quotaCPU; d.modelled && held >= size.Request.CPU && next.replicas <= l.minReplicas {
+			needed := m.st.Containers[i].CPU.At(max(d.wanted, l.minCapacity)/float64(max(next.replicas, 1))) / peakUtilisation
+			spare += max(0, size.Request.CPU-max(needed, minCPU, m.containers[i].cpuBounds.low))
 		}
-		if reason == v1alpha1.ReasonOOMKilled {
-			return fmt.Sprintf("Container %s was OOM-killed at %s, so it now requests %s.", size.Name, formatBytes(model.KilledAt), next)
-		}
-		return fmt.Sprintf("Container %s has used %s, so it now requests %s.", size.Name, formatBytes(model.Peak.Value()), next)
 	}
-	return "A container needs more memory."
+	if saving := float64(next.replicas) * spare * m.policy.price.CPUHour; saving >= materialChange*requestedCost(m, next.shape) {
+		return saving
+	}
+	return 0
 }

@@ -1,6 +1,8 @@
 package optimizer
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/capacity"
@@ -17,11 +19,263 @@ const (
 	unitCores loadUnit = "cores"
 )
 
-// signalMemory is for how long a signal that has gone, and that the policy does not name, is still waited for.
-const signalMemory = online.Day
+const (
+	// signalMemory is for how long a signal that has gone, and that the policy does not name, is still waited for.
+	signalMemory = online.Day
+	// A request rate is believed from rateBelowCPU under what CPU use implies to rateAboveCPU over it.
+	rateBelowCPU, rateAboveCPU = 1.1, 1.25
+	// Errors are up once their ratio is double the usual one, and errorRise more.
+	errorRise = 0.02
+	// releaseAge is for how long after every pod has been replaced a request may have a new cost.
+	releaseAge = 30 * online.Minute
+)
 
-// assumedCores is what a container with no CPU request or limit is taken to have.
-const assumedCores = 1.0
+// A sudden change in the cost of a request is soon believed after a release. At other times it is more
+// likely fast errors or a false rate.
+var afterRelease, withoutRelease = capacity.Doubt{Far: 1.15, Patience: 1.5 * online.Minute}, capacity.Doubt{Far: 1.5, Patience: 2 * online.Hour}
+
+// learn advances the state by one snapshot.
+func learn(s *snapshot, st *learned) *model {
+	m := &model{snapshot: s, st: st}
+	advanceClock(m)
+	alignContainers(m)
+	chooseUnit(m)
+	chooseMain(m)
+	trackPods(m)
+	trackSizes(m)
+	trackRoom(m)
+	learnTrouble(m)
+	if m.hasQueue {
+		learnQueue(m)
+	}
+	learnLoad(m)
+	for i := range m.containers {
+		learnMemory(m, &m.containers[i], &st.Containers[i])
+		learnStartUp(m, &m.containers[i], &st.Containers[i])
+	}
+	learnSkew(m)
+	learnCeiling(m)
+	learnLatency(m)
+	learnTargets(m)
+	judgeTrials(m)
+	st.heldFor(&st.Track.UnknownSince, unknownSignal(m) != "")
+	return m
+}
+
+// alignContainers lines the learned containers up with the observed ones, and drops those that are gone.
+func alignContainers(m *model) {
+	if slices.EqualFunc(m.st.Containers, m.obs.Containers, func(state containerState, c Container) bool { return state.Name == c.Name }) {
+		return
+	}
+	aligned := make([]containerState, len(m.obs.Containers))
+	for i, c := range m.obs.Containers {
+		aligned[i] = *m.st.container(c.Name)
+	}
+	m.st.Containers = aligned
+}
+
+func chooseUnit(m *model) {
+	st, t := m.st, &m.st.Track
+	if m.rate.known {
+		t.RateSeen = st.now()
+	}
+	if m.queue.backlog.known {
+		t.QueueSeen = st.now()
+	}
+	if m.queue.arrivals.known {
+		t.ArrivalsSeen = st.now()
+	}
+	if signals := m.policy.spec.Signals; signals != nil && len(signals.Triggers) > 0 && !m.queue.present && !m.policy.judgesQueue {
+		// A queue that was sized for until slo.queueDelay was removed is not waited for.
+		t.QueueSeen, t.ArrivalsSeen = 0, 0
+	}
+	unit := unitCores
+	switch {
+	case st.since(t.RateSeen) < signalMemory, st.Load.Unit == unitRequests && m.policy.queries.RequestRate != "":
+		unit = unitRequests
+	case st.since(t.ArrivalsSeen) < signalMemory:
+		unit = unitMessages
+	}
+	if unit != st.Load.Unit {
+		st.forgetLoad(unit)
+	}
+	if st.Load.Percentile != m.policy.latency.Percentile {
+		st.Load.Latency, st.Load.Percentile = capacity.Latency{}, m.policy.latency.Percentile
+	}
+	m.hasQueue = m.queue.present || st.since(t.QueueSeen) < signalMemory
+}
+
+func (l *learned) forgetLoad(unit loadUnit) {
+	l.Load, l.Queue, l.Experiment = loadState{Unit: unit, Percentile: l.Load.Percentile}, capacity.Queue{}, experiment{}
+	l.Cores.CeilingLoad = 0
+	for i := range l.Containers {
+		l.Containers[i].CPU = capacity.CPUCost{}
+		l.Containers[i].Memory.ForgetLoad()
+	}
+}
+
+// chooseMain keeps its choice until another container has done twice the work for a while.
+func chooseMain(m *model) {
+	st, margin := m.st, 2.0
+	if st.Load.Evidence == 0 {
+		margin = 1
+	}
+	work := func(i int) float64 {
+		if use := st.Containers[i].CPU.Line.Y; use.Known() {
+			return use.Value
+		}
+		return m.containers[i].cpu.mean()
+	}
+	m.main = max(0, slices.IndexFunc(st.Containers, func(c containerState) bool { return c.Name == st.Main }))
+	for i := range m.containers {
+		if work(i) > margin*work(m.main) {
+			m.main = i
+		}
+	}
+	if name := m.mainState().Name; name != st.Main {
+		st.Main, st.Cores, st.Skew, st.Load.Latency = name, capacity.Cores{}, skew{}, capacity.Latency{}
+		if st.Load.Unit == unitCores {
+			st.forgetLoad(unitCores)
+		}
+	}
+}
+
+// learnTrouble finds whether requests fail, or pods have run out of CPU.
+func learnTrouble(m *model) {
+	st := m.st
+	if usual := &st.UsualErrors; m.errors.known {
+		if usual.Known() && m.errors.value > 2*usual.Value+errorRise {
+			st.Track.ErrorsUp = st.now()
+		}
+		usual.Add(m.errors.value, m.elapsed, online.Day)
+	}
+	// The samples of CPU show the failing requests for a while longer.
+	m.errorsUp = st.since(st.Track.ErrorsUp) <= sampleDelay
+	for i := range m.containers {
+		c, state := &m.containers[i], &st.Containers[i]
+		if c.cpu.count > 0 {
+			state.LastUse, state.LastCPU = c.cpu.mean(), c.cpu.raw
+		}
+		m.overloaded = m.overloaded || c.limitShare.mean() >= atLimit
+	}
+	if ceiling := st.Cores.Ceiling; ceiling > 0 && m.mainContainer().cpu.mean() >= atLimit*ceiling && st.Cores.Works(&m.mainState().CPU, ceiling) {
+		m.overloaded = true
+	}
+	if m.overloaded {
+		st.Track.Overloaded = st.now()
+	}
+}
+
+// learnLoad measures the load, and learns its forecast and its cost in CPU unless something else distorts it.
+func learnLoad(m *model) {
+	st := m.st
+	m.load = measureLoad(m)
+	if m.forecast = m.load.known && !m.pods.troubled() && !m.errorsUp && !st.Stall.Blocked; m.forecast {
+		st.Load.Evidence += m.elapsed
+		learnCPU(m)
+		st.Load.Forecast.Observe(m.obs.Time, m.elapsed, m.load.value, st.startup())
+	} else {
+		st.Load.Forecast.Interrupt()
+	}
+	if cost := &m.mainState().CPU; st.Load.Unit == unitCores {
+		cost.PerLoad, cost.Overhead = 1, 0
+	}
+}
+
+func measureLoad(m *model) signal {
+	main, previous := m.mainContainer(), m.st.Load.Forecast.Load
+	switch {
+	case m.st.Load.Unit == unitRequests:
+		return checkedRate(m, previous)
+	case m.st.Load.Unit == unitMessages:
+		return signal{m.queue.arrivals.value, m.queue.arrivals.known && m.queue.backlog.known}
+	case m.queue.backlog.known && (m.st.Queue.Busy || m.pods.ready == 0 || main.cpu.count > 0):
+		return signal{m.st.Queue.Work(), true}
+	}
+	return signal{m.totalCPU(main).clamp(previous), m.pods.sampled(main.cpu)}
+}
+
+// checkedRate is the request rate as far as CPU use bears it out. It is never much less than that implies,
+// and rises no further unless the pods cannot keep up.
+func checkedRate(m *model, previous float64) signal {
+	main, cost, rate := m.mainContainer(), &m.mainState().CPU, m.rate
+	if !rate.known || cost.PerLoad == 0 || !m.pods.sampled(main.cpu) || m.hasQueue {
+		return rate
+	}
+	use, overhead := m.totalCPU(main), cost.Overhead*float64(m.pods.ready)
+	if !m.overloaded && !m.overTarget() {
+		rate.value = min(rate.value, max(previous, (use.high*rateAboveCPU-overhead)/cost.PerLoad))
+	}
+	// Use that rises only with the number of pods may be their overhead.
+	if rate.value = max(rate.value, min(previous, (use.low-overhead)/cost.PerLoad)); main.cpu.mean() > rateBelowCPU*cost.SlowUse.Value {
+		rate.value = max(rate.value, (use.low/rateBelowCPU-overhead)/cost.PerLoad)
+	}
+	return rate
+}
+
+func learnCPU(m *model) {
+	st, load := m.st, m.served()
+	doubt := withoutRelease
+	if doubt.Patience = online.Clamp(st.Load.Evidence/2, afterRelease.Patience, doubt.Patience); m.pods.oldest < releaseAge || st.Load.Unit != unitRequests {
+		doubt = afterRelease
+	}
+	if st.Load.Unit == unitRequests {
+		load = m.rate.value / float64(max(m.pods.ready, 1))
+	}
+	// The rate may count requests that were never served. A consumer does all the work that it is credited with.
+	unserved := st.Load.Unit == unitRequests && (m.overloaded || m.overTarget() && !st.Experiment.Failed)
+	for i := range m.containers {
+		use, cost, doubt := m.containers[i].cpu, &st.Containers[i].CPU, doubt
+		if near(m.rate.value, st.Load.Forecast.Level()) && near(use.mean(), cost.SlowUse.Value) {
+			// Only the number of pods has changed, which tells their overhead from their work.
+			doubt.Far = math.Inf(1)
+		}
+		switch {
+		case !m.pods.sampled(use):
+		case !cost.Known() && unserved && i == m.main && m.policy.hasLatencySLO():
+			cost.Observe(min(load, use.mean()/m.queueingPod(m.realCores()).Service), use.mean(), m.elapsed, doubt)
+		case !cost.Known(), m.settled() && (!unserved || use.mean() > cost.At(load)):
+			if cost.Observe(load, use.mean(), m.elapsed, doubt) && doubt != afterRelease && i == m.main && st.Load.Unit == unitRequests && st.Load.Evidence < online.Hour {
+				// The first rates were not to be believed, and nothing older makes up for them.
+				st.Load, m.load = loadState{Unit: unitRequests, Percentile: st.Load.Percentile, Evidence: st.Load.Evidence}, m.rate
+			}
+		}
+	}
+}
+
+func near(a, b float64) bool { return a <= tolerance*b && b <= tolerance*a }
+
+func learnMemory(m *model, c *containerReading, state *containerState) {
+	memory := &state.Memory
+	memory.FollowClock(m.obs.Time)
+	for _, k := range c.kills {
+		// A pod resized since the last Observation may have been killed at its earlier size.
+		killedAt := float64(k.size.allowance())
+		if before := state.SmallestAllowance; before > 0 && m.obs.InPlace && k.size.allowance() > state.LargestAllowance {
+			killedAt = min(killedAt, float64(before))
+		}
+		// A container that is down gets its last mebibyte only once it runs.
+		if asked := float64(c.asked.allowance()); asked-killedAt <= mebibyte {
+			killedAt = max(killedAt, asked)
+		}
+		if k.size.Limit.Memory == 0 {
+			killedAt = max(killedAt, memory.Peak.Value())
+		}
+		m.saveNow = memory.Killed(k.at, m.obs.Time, killedAt, k.running) || m.saveNow
+	}
+	state.SmallestAllowance, state.LargestAllowance = c.allowance, c.largestAllowance
+	// The days between a job's runs count too, or a week's peak would take years to see.
+	if c.memory.count > 0 || (m.obs.Rules.Batch || m.obs.Replicas == 0 && m.st.Track.Parked) && memory.Sampled() > 0 {
+		memory.Observe(c.memory.highest, m.elapsed)
+		state.LastMemory = c.memory.raw
+	}
+	if c.memoryAtSize.count > 0 && c.asked.Limit.Memory > 0 {
+		memory.Echo.Observe(c.memoryAtSize.highest, float64(c.asked.Limit.Memory), float64(state.Declared.Limit.Memory), m.elapsed)
+	}
+	if c.memory.count > 0 && m.forecast && m.pods.warm > 0 {
+		memory.ObserveLoad(c.memory.mean(), m.served(), m.elapsed)
+	}
+}
 
 // skew compares the busiest pod's CPU with the mean of the others.
 type skew struct {
@@ -30,218 +284,50 @@ type skew struct {
 }
 
 func (s *skew) exceeds(ratio float64) bool {
-	const leastCores = 0.02
-	return s.Busiest.Value > max(ratio*s.Others.Value, leastCores)
+	const minCores = 0.02
+	return s.Busiest.Value > max(ratio*s.Others.Value, minCores)
 }
 
-func (p *pass) learn() {
-	if len(p.containers) == 0 {
-		return
-	}
-	p.chooseUnit()
-	p.chooseMain()
-	main := p.main()
-	for i := range p.containers {
-		if c := &p.containers[i]; c.cpu.count > 0 {
-			c.state.LastUse = c.cpu.mean()
-		}
-	}
-	if cores := float64(p.ready) * p.realCores(main); cores != p.Track.ReadyCores {
-		// A new state has seen no change, and takes the pods as settled.
-		if p.Track.ReadyCores = cores; p.Clock > 1 {
-			p.Track.Settled = p.now()
-		}
-	}
-	if p.queue.present {
-		p.learnQueue(main)
-	}
-	p.demand.load = p.measureLoad(main)
-	if p.demand.load.known && !p.troubled() {
-		p.Load.Evidence += p.elapsed
-		p.Load.Forecast.Observe(p.obs.Time, p.elapsed, p.demand.load.value, p.startup())
-		p.demand.forecast = true
-		p.learnCPU()
-	} else {
-		p.Load.Forecast.Interrupt()
-	}
-	p.learnMemory()
-	p.learnSkew(main)
-	p.learnService(main)
-}
-
-func (p *pass) chooseUnit() {
-	t := &p.Track
-	unit := unitCores
-	switch {
-	case p.since(t.RateSeen) < signalMemory, p.Load.Unit == unitRequests && p.policy.queries.RequestRate != "":
-		unit = unitRequests
-	case p.since(t.ArrivalsSeen) < signalMemory:
-		unit = unitMessages
-	}
-	if unit != p.Load.Unit {
-		p.forgetLoad(unit)
-	}
-	if p.Load.Percentile != p.policy.latency.Percentile {
-		p.Load.Latency, p.Load.Percentile = capacity.Latency{}, p.policy.latency.Percentile
-	}
-	p.queue.present = p.queue.present || p.since(t.QueueSeen) < signalMemory
-}
-
-func (p *pass) forgetLoad(unit loadUnit) {
-	p.Load, p.Queue, p.Breach = loadState{Unit: unit, Percentile: p.Load.Percentile}, capacity.Queue{}, breach{}
-	for i := range p.Containers {
-		p.Containers[i].CPU = capacity.CPUCost{}
-		p.Containers[i].Memory.ForgetLoad()
-	}
-}
-
-// chooseMain keeps its choice until another container has done clearly more work for a while.
-func (p *pass) chooseMain() {
-	work := func(c *containerReading) float64 {
-		if use := c.state.CPU.Line.Y; use.Known() {
-			return use.Value
-		}
-		return c.cpu.mean()
-	}
-	main := p.main()
-	for i := range p.containers {
-		margin := 2.0
-		if p.Load.Evidence == 0 {
-			margin = 1
-		}
-		if c := &p.containers[i]; work(c) > margin*work(main) {
-			main = c
-		}
-	}
-	if main.size.Name == p.Main {
-		return
-	}
-	p.Main, p.Cores, p.Skew, p.Load.Latency = main.size.Name, capacity.Cores{}, skew{}, capacity.Latency{}
-	if p.Load.Unit == unitCores {
-		p.forgetLoad(unitCores)
-	}
-}
-
-func (p *pass) mainIndex() int {
-	return max(0, slices.IndexFunc(p.Containers, func(c containerState) bool { return c.Name == p.Main }))
-}
-
-func (p *pass) main() *containerReading { return &p.containers[p.mainIndex()] }
-
-// realCores is the CPU that every ready pod is sure of. Load is spread evenly, so the smallest pod
-// sets the latency; and cores borrowed above the request may vanish.
-func (p *pass) realCores(c *containerReading) float64 {
-	switch {
-	case c.smallest.Request.CPU > 0:
-		return c.smallest.Request.CPU
-	case c.size.Request.CPU > 0:
-		return c.size.Request.CPU
-	}
-	return assumedCores
-}
-
-// throttled reports whether the container's use is capped by its limit, which hides the true demand.
-func (p *pass) throttled(c *containerReading) bool {
-	limit := c.smallest.Limit.CPU
-	if c == p.main() {
-		limit = leastSet(limit, p.Cores.Ceiling)
-	}
-	return limit > 0 && c.cpu.mean() >= 0.97*limit
-}
-
-// swamped reports a burst of more load than the container's limit lets it serve. A sample of use
-// that covers only part of the burst does not look throttled.
-func (p *pass) swamped(c *containerReading) bool {
-	limit := c.smallest.Limit.CPU
-	return limit > 0 && c.state.CPU.At(p.served()) > limit && p.demand.load.value > 1.3*p.Load.Forecast.Hourly()
-}
-
-func (p *pass) measureLoad(main *containerReading) signal {
-	switch {
-	case p.Load.Unit == unitRequests:
-		return p.rate
-	case p.Load.Unit == unitMessages:
-		return signal{value: p.queue.arrivals.value, known: p.queue.arrivals.known && p.queue.backlog.known}
-	case p.queue.backlog.known && (p.Queue.Busy || p.ready == 0 || main.cpu.count > 0):
-		return signal{value: p.Queue.Work(), known: true}
-	}
-	return p.totalCPU(main, p.Load.Forecast.Load)
-}
-
-// totalCPU sums a container's use over all ready pods. Young pods' share is uncertain, since theirs
-// may be start-up and the others' may be from before they helped, and so is that of pods just removed.
-// Within that doubt it stays at previous.
-func (p *pass) totalCPU(c *containerReading, previous float64) signal {
-	if !p.usageKnown(c.cpu) {
-		return signal{}
-	}
-	mean := c.cpu.mean()
-	low := mean*float64(p.warm) + min(c.youngCPU.sum, mean*float64(c.youngCPU.count))
-	return signal{value: online.Clamp(previous, low, mean*float64(p.sampledPods())), known: true}
-}
-
-// served is the load that one ready pod is working through.
-func (p *pass) served() float64 {
-	load := p.demand.load.value
-	if perMessage := p.loadPerMessage(); perMessage > 0 && p.queue.backlog.known {
-		load = p.Queue.Throughput * perMessage
-	}
-	return load / float64(max(p.ready, 1))
-}
-
-func (p *pass) learnCPU() {
-	// For a minute after the pods change, the samples of use are from before it and the load from after.
-	settled := p.since(p.Track.Settled) >= online.Minute
-	for i := range p.containers {
-		c := &p.containers[i]
-		if !p.usageKnown(c.cpu) || !settled && c.state.CPU.Known() {
-			continue
-		}
-		// A throttled consumer still does all the work that it is credited with.
-		load, hidden := p.served(), p.Load.Unit == unitRequests && (p.throttled(c) || p.swamped(c))
-		if hidden && c == p.main() && c.state.CPU.PerLoad == 0 && p.policy.hasLatencySLO() {
-			// The rate may count any number of requests that were never served, so start from a usual cost.
-			load = min(load, c.cpu.mean()/p.queueingPod(p.realCores(c)).Service)
-		}
-		c.state.CPU.Observe(load, c.cpu.mean(), p.elapsed, hidden)
-	}
-	if p.Load.Unit == unitCores {
-		cost := &p.main().state.CPU
-		cost.PerLoad, cost.Overhead = 1, 0
-	}
-}
-
-func (p *pass) learnMemory() {
-	for i := range p.containers {
-		c := &p.containers[i]
-		model := &c.state.Memory
-		// The days between a job's runs count too, or a week's peak would take years to see.
-		if c.memory.count > 0 || (p.obs.Rules.Batch || p.obs.Replicas == 0 && p.Track.Parked) && model.Sampled() > 0 {
-			model.Observe(c.memory.highest, p.elapsed)
-		}
-		if c.memoryAtSize.count > 0 && c.size.Limit.Memory > 0 {
-			model.Echo.Observe(c.memoryAtSize.highest, float64(c.size.Limit.Memory), p.elapsed)
-		}
-		if c.memory.count > 0 && p.demand.forecast && p.warm > 0 {
-			model.ObserveLoad(c.memory.mean(), p.served(), p.elapsed)
-		}
-	}
-}
-
-func (p *pass) learnSkew(main *containerReading) {
-	use := main.cpu
-	if use.count == 0 {
+func learnSkew(m *model) {
+	use := m.mainContainer().cpu
+	if use.count == 0 || m.pods.warm < m.pods.ready {
 		return
 	}
 	others := use.highest
 	if use.count > 1 {
 		others = (use.sum - use.highest) / float64(use.count-1)
 	}
-	p.Skew.Busiest.Add(use.highest, p.elapsed, 2*online.Minute)
-	p.Skew.Others.Add(others, p.elapsed, 2*online.Minute)
+	m.st.Skew.Busiest.Add(use.highest, m.elapsed, 2*online.Minute)
+	m.st.Skew.Others.Add(others, m.elapsed, 2*online.Minute)
 }
 
-// relearningCapacity says that replicas and CPU are not yet to be lowered after a lost checkpoint.
-func (p *pass) relearningCapacity() bool {
-	return p.Relearning && p.Load.Evidence < online.Day
+// unknownLoad names a signal that the load or the SLO is learned from, if one is missing.
+func unknownLoad(m *model) string {
+	busy := !m.rate.known || m.rate.value > 0
+	switch {
+	case !m.rate.known && (m.policy.queries.RequestRate != "" || m.st.Load.Unit == unitRequests):
+		return "The request rate"
+	case m.policy.hasLatencySLO() && !m.latency.known && busy:
+		return "Latency"
+	case m.policy.queries.ErrorRatio != "" && !m.errors.known && busy:
+		return "The error ratio"
+	case m.hasQueue && !m.queue.complete, m.st.Load.Unit == unitMessages && !m.queue.arrivals.known:
+		return "A queue"
+	}
+	return ""
+}
+
+// unknownSignal names any signal that is missing. Pods that are all new have no use yet through nobody's fault.
+func unknownSignal(m *model) string {
+	if name := cmp.Or(unknownLoad(m), m.targets.unknown); name != "" || m.pods.ready > 0 && m.pods.warm == 0 {
+		return name
+	}
+	for i := range m.containers {
+		if c := &m.containers[i]; !m.pods.sampled(c.cpu) {
+			return "The CPU usage of container " + c.size.Name
+		} else if !m.pods.sampled(c.memory) {
+			return "The memory usage of container " + c.size.Name
+		}
+	}
+	return ""
 }

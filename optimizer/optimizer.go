@@ -1,6 +1,9 @@
-// Package optimizer chooses a workload's replica count and pod size together, for the least cost
-// that keeps its SLO. It is pure: it has no client, clock, log or goroutine, and the same inputs
-// give the same Decisions.
+// Package optimizer chooses a workload's replicas and pod size together, for the least cost that keeps
+// its SLO and does it no harm. It is pure: it has no client, clock, log or goroutine, and the same
+// inputs give the same Decisions.
+//
+// A Decision is made in the stages that Decide lists, and each file is named for its stage. Only learn
+// and commit write State.
 package optimizer
 
 import "github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -10,32 +13,16 @@ import "github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 // can be fed to it, oldest first, to learn from history. It keeps no reference to its arguments.
 // Fields that the API server would default may be left empty.
 func Decide(policy *v1alpha1.ScalingPolicySpec, state *State, obs *Observation) Decision {
-	p := pass{obs: obs, learned: &state.learned, policy: newSettings(policy, obs)}
-	p.advanceClock()
-	p.read()
-	p.trackChanges()
-	p.learn()
-	p.assess()
-	result := p.keepOnNode(p.applyBrakes(p.plan()))
-	decision := p.explain(result)
-	p.explainTargets(result, &decision)
+	s := read(policy, obs, &state.learned)
+	if len(s.containers) == 0 {
+		return holdUnknownWorkload(s)
+	}
+	m := learn(s, &state.learned)
+	d := findDemand(m)
+	l := findLimits(m, d)
+	g := search(m, d, l)
+	next := findStep(m, d, l, g)
+	decision := explain(m, d, l, g, next)
+	commit(&state.learned, m, d, l, g, next, &decision)
 	return decision
-}
-
-// pass is the working memory of one Decide. Each stage fills in its own part and reads the earlier ones.
-type pass struct {
-	*learned
-
-	obs    *Observation
-	policy settings
-	// elapsed is the seconds since the previous Observation, as far as they can be believed.
-	elapsed float64
-	// interrupted says that what happened since the previous Observation is not known.
-	interrupted bool
-
-	reading
-	asked    asked
-	demand   demand
-	latitude latitude
-	saveNow  bool
 }

@@ -36,15 +36,15 @@ const imbalanceWeight = 0.5
 
 // packedPrice is what a pod adds to the hourly bill for nodes, counting what it strands. The pods are
 // taken to spread over the types that hold them, in proportion to the places that each has.
-func (p *pass) packedPrice(pod Resources) float64 {
-	requested := p.policy.price.of(pod)
-	if len(p.obs.Nodes) == 0 || pod.CPU <= 0 {
+func (s *snapshot) packedPrice(pod Resources) float64 {
+	requested := s.policy.price.of(pod)
+	if len(s.obs.Nodes) == 0 || pod.CPU <= 0 {
 		return requested
 	}
 	var few [16]float64
 	perNode, places, known := few[:0], 0.0, false
-	for i := range p.obs.Nodes {
-		t := &p.obs.Nodes[i]
+	for i := range s.obs.Nodes {
+		t := &s.obs.Nodes[i]
 		perNode = append(perNode, t.perNode(pod))
 		places, known = places+perNode[i]*t.count(), known || t.known()
 	}
@@ -55,27 +55,27 @@ func (p *pass) packedPrice(pod Resources) float64 {
 		// Only the present pod can be such a one. Any that fits is better.
 		return 4 * requested
 	}
-	pods, price := p.podsOfSize(pod), 0.0
-	for i := range p.obs.Nodes {
-		if t := &p.obs.Nodes[i]; perNode[i] > 0 {
+	pods, price := s.podsOfSize(pod), 0.0
+	for i := range s.obs.Nodes {
+		if t := &s.obs.Nodes[i]; perNode[i] > 0 {
 			filled, gaps := t.nodesFor(pod, pods*perNode[i]*t.count()/places, perNode[i])
-			price += p.policy.price.of(t.Room) * (imbalanceWeight*filled + gaps) / pods
+			price += s.policy.price.of(t.Room) * (imbalanceWeight*filled + gaps) / pods
 		}
 	}
 	return (1-imbalanceWeight)*requested + price
 }
 
 // podsOfSize is about how many such pods there would be: enough for the CPU that is requested now.
-func (p *pass) podsOfSize(pod Resources) float64 {
-	pods := float64(max(p.obs.Replicas, 1))
-	if !p.policy.managesReplicas {
+func (s *snapshot) podsOfSize(pod Resources) float64 {
+	pods := float64(max(s.obs.Replicas, 1))
+	if !s.policy.managesReplicas {
 		return pods
 	}
-	present := p.injected.Request.CPU
-	for i := range p.containers {
-		present += p.containers[i].size.Request.CPU
+	present := s.injected.Request.CPU
+	for i := range s.containers {
+		present += s.containers[i].size.Request.CPU
 	}
-	return max(pods*present/pod.CPU, float64(p.policy.minReplicas), 1)
+	return max(pods*present/pod.CPU, float64(s.policy.minReplicas), 1)
 }
 
 func (t *NodeType) known() bool {

@@ -27,9 +27,9 @@ func TestDearerMemoryChoosesFewerLargerPods(t *testing.T) {
 		for v, gibHour := range map[*world]float64{cheap: 0.0001, w: 0.05} {
 			v.distort = func(obs *optimizer.Observation) { obs.Price = optimizer.Price{CPUHour: 0.0336, GiBHour: gibHour} }
 			v.app.memory = uses(3600 * mi)
-			v.demand(12)
-			v.deploy(9, guaranteed(2, 4*gi))
-			v.run(day)
+			v.app.load = daily(100, 1200)
+			v.deploy(2, guaranteed(4, 4*gi))
+			v.run(2*day + 12*hour)
 		}
 		dear, usual := w.timeline.last(), cheap.timeline.last()
 		w.t.Logf("cheap memory: %s; dear: %s", describe(usual.Replicas, usual.Containers), describe(dear.Replicas, dear.Containers))

@@ -334,3 +334,29 @@ func mustJSON[T optimizer.Observation | optimizer.Decision](t testing.TB, value 
 	}
 	return string(text)
 }
+
+func TestOnlyLearnAndCommitWriteState(t *testing.T) {
+	seeded(t, 16, func(w *world, d dice) {
+		for step := range 30 {
+			checkSteps(w, d, 4, func(*optimizer.Observation) {})
+			scratch, _ := optimizer.Restore(w.state.Save())
+			if obs := w.observe(); optimizer.StagesWriteState(&w.policy, scratch, &obs) {
+				w.t.Fatalf("another stage writes state in round %d", step)
+			}
+		}
+	})
+}
+
+func TestLimitsOfABurstablePodNeverFallBelowTheDeclaredOnes(t *testing.T) {
+	seeded(t, 60, func(w *world, d dice) {
+		w.policy.Containers, w.pods = nil, nil
+		declared := optimizer.Container{Name: "app", Request: optimizer.Resources{CPU: pick(d, 0.05, 0.5), Memory: 512 * mi}}
+		declared.Limit = optimizer.Resources{CPU: pick(d, 0.6, 4), Memory: pick(d, 512*mi, 4*gi)}
+		w.deploy(3, declared)
+		checkSteps(w, d, 300, func(*optimizer.Observation) {})
+		w.never(w.timeline, "a limit is below the declared one", func(f frame) bool {
+			limit := append(f.Template, f.Containers[0])[0].Limit
+			return min(limit.CPU, f.Containers[0].Limit.CPU) < declared.Limit.CPU || min(limit.Memory, f.Containers[0].Limit.Memory) < declared.Limit.Memory
+		})
+	})
+}

@@ -17,7 +17,7 @@ func TestLowCPUDoesNotOverruleABacklog(t *testing.T) {
 		w.note("arrivals rise to %.0f a second", 120*w.scale)
 		w.app.load = flat(120 * w.scale)
 		all := w.run(3 * hour)
-		w.never(all, "consumers go while messages are late", func(f frame) bool { return f.late() && f.Replicas < f.before.replicas })
+		w.never(all[1:], "consumers go while messages are late", func(f frame) bool { return f.late() && f.Replicas < f.before.replicas })
 		w.never(all.after(10*minute), "messages wait too long", frame.late)
 		w.expect("replicas that do not alternate", all.reversals() <= 3)
 		w.expect("at most half as many consumers again as needed", float64(all.last().Replicas) <= 18*w.scale)

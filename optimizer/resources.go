@@ -1,8 +1,11 @@
 package optimizer
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
 )
 
 const (
@@ -15,24 +18,65 @@ func (r Resources) plus(other Resources) Resources {
 	return Resources{CPU: r.CPU + other.CPU, Memory: r.Memory + other.Memory}
 }
 
-func (r Resources) most(other Resources) Resources {
+func (r Resources) max(other Resources) Resources {
 	return Resources{CPU: max(r.CPU, other.CPU), Memory: max(r.Memory, other.Memory)}
 }
 
-func (r Resources) least(other Resources) Resources {
+func (r Resources) min(other Resources) Resources {
 	return Resources{CPU: min(r.CPU, other.CPU), Memory: min(r.Memory, other.Memory)}
 }
 
-func (r Resources) leastSet(other Resources) Resources {
-	return Resources{CPU: leastSet(r.CPU, other.CPU), Memory: leastSet(r.Memory, other.Memory)}
+func (r Resources) minSet(other Resources) Resources {
+	return Resources{CPU: minSet(r.CPU, other.CPU), Memory: minSet(r.Memory, other.Memory)}
 }
 
-// leastSet is the smaller of two amounts, where zero means not set.
-func leastSet[T float64 | int64](a, b T) T {
+// minSet is the smaller of two amounts, where zero means not set.
+func minSet[T float64 | int64](a, b T) T {
 	if a == 0 || b == 0 {
 		return a + b
 	}
 	return min(a, b)
+}
+
+// plausible is false for NaN, negative numbers, and those so large that arithmetic on them overflows.
+func plausible(value float64) bool { return value >= 0 && value < 1e15 }
+
+func (r Resources) plausible() Resources {
+	if !plausible(r.CPU) || r.CPU < 1e-6 {
+		r.CPU = 0
+	}
+	if !plausible(float64(r.Memory)) {
+		r.Memory = 0
+	}
+	return r
+}
+
+// withDefaults gives a container the requests that the API server derives from its limits.
+func withDefaults(name string, request, limit Resources) Container {
+	request, limit = request.plausible(), limit.plausible()
+	return Container{Name: name, Request: Resources{cmp.Or(request.CPU, limit.CPU), cmp.Or(request.Memory, limit.Memory)}, Limit: limit}
+}
+
+// allowance is the memory that a container may count on before it is killed.
+func (c Container) allowance() int64 { return max(c.Limit.Memory, c.Request.Memory) }
+
+// allGuaranteed says that a pod of these containers has the Guaranteed QoS class.
+func allGuaranteed(containers []Container) bool {
+	return !slices.ContainsFunc(containers, func(c Container) bool {
+		c = withDefaults(c.Name, c.Request, c.Limit)
+		return c.Limit.CPU == 0 || c.Limit.Memory == 0 || !c.Request.near(c.Limit)
+	})
+}
+
+// span is a range of requests, in cores or bytes.
+type span struct{ low, high float64 }
+
+func (s span) clamp(value float64) float64 { return min(max(value, s.low), s.high) }
+
+// within narrows a span to another range, which outranks it. Zero bounds nothing.
+func (s span) within(low, high float64) span {
+	admitted := span{low, cmp.Or(high, math.Inf(1))}
+	return span{admitted.clamp(s.low), admitted.clamp(s.high)}
 }
 
 // near ignores what is lost when cores are written as millicores.
@@ -54,7 +98,7 @@ func roundCores(cores float64) float64 { return math.Ceil(cores*1000-1e-6) / 100
 // roundBytes rounds up to whole mebibytes.
 func roundBytes(bytes float64) float64 { return math.Ceil(bytes/mebibyte-1e-6) * mebibyte }
 
-func formatCores(cores float64) string { return fmt.Sprintf("%.0fm", cores*1000) }
+func formatCores(cores float64) string { return strconv.FormatFloat(cores*1000, 'f', 0, 64) + "m" }
 
 func formatBytes(bytes float64) string { return fmt.Sprintf("%.0fMi", bytes/mebibyte) }
 
@@ -75,3 +119,37 @@ var ladder = func() []float64 {
 	}
 	return sizes
 }()
+
+// dimension lets one piece of code handle both CPU and memory.
+type dimension struct {
+	get   func(Resources) float64
+	set   func(*Resources, float64)
+	ratio func(Ratios) float64
+	// grain is the amount to which values are rounded.
+	grain float64
+	// headroom is the multiple of its request to which a limit rises, if its owner left as much.
+	headroom float64
+}
+
+var (
+	cpuDimension = &dimension{
+		get:   func(r Resources) float64 { return r.CPU },
+		set:   func(r *Resources, cores float64) { r.CPU = math.Round(cores*1000) / 1000 },
+		ratio: func(r Ratios) float64 { return r.CPU },
+		grain: millicore, headroom: 1.5,
+	}
+	memoryDimension = &dimension{
+		get:   func(r Resources) float64 { return float64(r.Memory) },
+		set:   func(r *Resources, bytes float64) { r.Memory = int64(bytes) },
+		ratio: func(r Ratios) float64 { return r.Memory },
+		grain: mebibyte, headroom: 1.25,
+	}
+	dimensions = [...]*dimension{cpuDimension, memoryDimension}
+)
+
+func (d *dimension) down(value float64) float64 { return math.Floor(value/d.grain+1e-6) * d.grain }
+
+// differs compares the request and the limit of two sizes.
+func (d *dimension) differs(a, b Container) bool {
+	return math.Abs(d.get(a.Request)-d.get(b.Request)) >= millicore/2 || math.Abs(d.get(a.Limit)-d.get(b.Limit)) >= millicore/2
+}

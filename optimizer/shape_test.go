@@ -14,7 +14,7 @@ func TestInflatedRequestsSettleOnOneShape(t *testing.T) {
 	transcribed(t, forDays, func(w *world) {
 		w.bound(2, 100)
 		w.demand(1.5 * w.scale)
-		w.deploy(6, guaranteed(2, gi))
+		w.deploy(6, unlimited(2, gi))
 		w.note("steady load of %.1f cores", 1.5*w.scale)
 		all := w.run(4 * day)
 		w.never(all.after(2*day), "the shape changes", frame.changed)
@@ -80,7 +80,7 @@ func TestSizeOnlyPolicyLowersRequestsAndLeavesReplicas(t *testing.T) {
 	transcribed(t, setups, func(w *world) {
 		w.policy.Replicas = nil
 		w.demand(0.9 * w.scale)
-		w.deploy(3, guaranteed(2, 512*mi))
+		w.deploy(3, unlimited(2, 512*mi))
 		w.run(10 * minute)
 		w.note("the controller is upgraded")
 		w.restart()
@@ -147,13 +147,13 @@ func TestEveryStepBetweenShapesCarriesTheLoad(t *testing.T) {
 	})
 }
 
-func TestManySmallPodsMergeSafely(t *testing.T) {
-	each(t, setups, func(w *world) {
+func TestManySmallPodsMergeSafelyUnderAnSLO(t *testing.T) {
+	each(t, withSLO, func(w *world) {
 		w.bound(2, 100)
 		w.app.cost = 0.001
-		w.demand(0.065 * float64(w.scaled(10)))
+		w.app.load, w.step = daily(500*w.scale, 650*w.scale), minute
 		w.deploy(w.scaled(10), guaranteed(0.1, 512*mi))
-		all := w.run(6 * hour)
+		all := w.run(4 * day)
 		w.never(all, "ready pods have less CPU than the demand", frame.starved)
 		w.expect("fewer pods, since each pays for its memory", all.last().Replicas <= w.scaled(4))
 	})
@@ -215,9 +215,9 @@ func TestDailyLoadIsFollowedWithinTheSLO(t *testing.T) {
 	})
 }
 
-func TestLimitsKeepTheirRatioAndNoneIsAdded(t *testing.T) {
+func TestRequestsAndLimitsKeepTheirRatioAndNoneIsAdded(t *testing.T) {
 	each(t, setups, func(w *world) {
-		w.policy.Replicas = nil
+		w.set(`replicas: null, containers: [{name: "*", controlledValues: RequestsAndLimits}]`)
 		w.app.sidecarCost = w.app.cost / 4
 		w.deploy(2,
 			optimizer.Container{Name: "app", Request: optimizer.Resources{CPU: 0.4, Memory: 256 * mi}, Limit: optimizer.Resources{CPU: 1, Memory: 768 * mi}},

@@ -15,8 +15,18 @@ type State struct {
 	learned learned
 }
 
+// CoverEarlierPeak has the state count bytes of memory, which a container used before the state began,
+// as if seen on its first day. The peak is thus covered until a full week has been observed since.
+// It may be called before every Decide, and does nothing until the container's use has been sampled.
+func (s *State) CoverEarlierPeak(container string, bytes int64) {
+	peak := &s.learned.container(container).Memory.Peak
+	if firstDay := int(peak.Sampled / online.Day); peak.Sampled > 0 && firstDay < len(peak.Days) {
+		peak.Days[firstDay] = max(peak.Days[firstDay], float64(bytes))
+	}
+}
+
 // learned is the checkpoint's content. A field may be added if its zero value is a safe start;
-// renaming one, or changing its meaning, needs a new format version and a migration.
+// renaming its JSON key, or changing its meaning, needs a new format version and a migration.
 type learned struct {
 	// Time is that of the last Observation, and Interval the seconds between the last two.
 	Time     time.Time `json:"time,omitzero"`
@@ -38,19 +48,19 @@ type learned struct {
 	Queue capacity.Queue `json:"queue"`
 
 	Budget budget.Account `json:"budget"`
-	Breach breach         `json:"breach"`
-	// UsualCost is the hourly cost of the shapes chosen, over about a day.
-	UsualCost online.Mean `json:"usualCost"`
+	// UsualErrors is the error ratio, and UsualCost the hourly cost of the goals chosen, over about a day.
+	UsualErrors online.Mean `json:"usualErrors,omitzero"`
+	UsualCost   online.Mean `json:"usualCost"`
+	// MaxReplicas is the most replicas of the week. It is kept only with spec.gitops.
+	MaxReplicas online.WeekPeak `json:"mostReplicas,omitzero"`
 
-	// MostReplicas is the highest count of the week. It is kept only with spec.gitops.
-	MostReplicas online.WeekPeak `json:"mostReplicas,omitzero"`
-
-	Targets targetState `json:"targets,omitzero"`
-
-	Track  track  `json:"track"`
-	Room   room   `json:"room"`
-	Move   *move  `json:"move,omitempty"`
-	Report report `json:"report"`
+	Targets    targetState `json:"targets,omitzero"`
+	Experiment experiment  `json:"experiment,omitzero"`
+	Stall      stall       `json:"stall,omitzero"`
+	Trials     trials      `json:"trials,omitzero"`
+	Track      track       `json:"track"`
+	Room       room        `json:"room"`
+	Report     report      `json:"report"`
 }
 
 // loadState is everything that is counted in the unit of load, and is dropped when the unit changes.
@@ -61,11 +71,10 @@ type loadState struct {
 	Forecast forecast.Model   `json:"forecast"`
 	History  forecast.History `json:"history"`
 	Latency  capacity.Latency `json:"latency"`
-	// Missed is where latency last stayed over its target, at MissedAt.
-	Missed   *probe `json:"missed,omitempty"`
-	MissedAt moment `json:"missedAt,omitempty"`
 	// Percentile is the one that Latency describes.
 	Percentile float64 `json:"percentile,omitempty"`
+	// Served is the most load that a pod has carried within the latency target.
+	Served online.WeekPeak `json:"served,omitzero"`
 }
 
 type containerState struct {
@@ -73,17 +82,35 @@ type containerState struct {
 	CPU    capacity.CPUCost `json:"cpu"`
 	Memory memory.Model     `json:"memory"`
 
-	// Asked is the size last observed, and Decided the size last returned.
-	Asked   Container `json:"asked"`
-	Decided Container `json:"decided"`
+	// Asked is the size last observed, Decided the size last returned, and Declared the owner's.
+	Asked    Container `json:"asked"`
+	Decided  Container `json:"decided"`
+	Declared Container `json:"declared,omitzero"`
 	// Ratio is the limit over the request as the workload's owner set them, before any rounding or cap.
 	Ratio Ratios `json:"ratio"`
 	// SmallestAllowance is the least memory that any pod had at the last Observation, and LargestAllowance the most.
 	SmallestAllowance int64  `json:"smallestAllowance,omitempty"`
 	LargestAllowance  int64  `json:"largestAllowance,omitempty"`
 	MemoryChanged     moment `json:"memoryChanged,omitempty"`
-	// LastUse is the mean cores in use when that was last known.
-	LastUse float64 `json:"lastUse,omitempty"`
+	// LastUse is the mean cores in use when that was last known. LastCPU and LastMemory are the highest
+	// samples of the last Observation, believed or not.
+	LastUse    float64 `json:"lastUse,omitempty"`
+	LastCPU    float64 `json:"lastCPU,omitempty"`
+	LastMemory float64 `json:"lastMemory,omitempty"`
+
+	Start       startUp `json:"start,omitzero"`
+	CPUTrial    trial   `json:"cpuTrial,omitzero"`
+	MemoryTrial trial   `json:"memoryTrial,omitzero"`
+}
+
+// container returns what is known of a container, or a blank state that is not kept.
+func (l *learned) container(name string) *containerState {
+	for i := range l.Containers {
+		if l.Containers[i].Name == name {
+			return &l.Containers[i]
+		}
+	}
+	return &containerState{Name: name}
 }
 
 // moment is a reading of learned.Clock. Zero means never.
@@ -99,14 +126,20 @@ func (l *learned) since(m moment) float64 {
 	return l.Clock - float64(m)
 }
 
-// lasting keeps in start the moment when a condition began to hold, and returns for how many seconds it has.
-func (l *learned) lasting(start *moment, holds bool) float64 {
-	if !holds {
-		*start = 0
+// age returns the seconds since m, and zero for never.
+func (l *learned) age(m moment) float64 {
+	if m == 0 {
 		return 0
 	}
-	if *start == 0 {
+	return l.since(m)
+}
+
+// heldFor keeps in start the moment when a condition began to hold, and returns for how many seconds it has.
+func (l *learned) heldFor(start *moment, holds bool) float64 {
+	if !holds {
+		*start = 0
+	} else if *start == 0 {
 		*start = l.now()
 	}
-	return l.since(*start)
+	return l.age(*start)
 }

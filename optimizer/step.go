@@ -5,171 +5,241 @@ import (
 	"slices"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/hpa"
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-// move is a change of shape that takes two steps. It is remembered so that the second is not
-// mistaken for a new choice, and the first undone.
-type move struct {
-	// Cores is the main container's CPU at the end.
-	Cores float64 `json:"cores"`
-	// Restarts says that the size is yet to be written, and will restart the pods.
-	Restarts bool   `json:"restarts,omitempty"`
-	Begun    moment `json:"begun"`
-	Until    moment `json:"until"`
-	// Through is the count that a move which restarts the pods set out to wait for.
-	Through int32 `json:"through,omitempty"`
+const (
+	// One step multiplies the replicas by maxGrowth or adds maxAdded, at most: a wrong signal must not buy a fleet at a stroke.
+	maxGrowth, maxAdded = 4, 8
+	// maxCut is the most that one step divides a CPU request by.
+	maxCut = 4
+	// beyondSeen is the multiple of the most that they have been seen to use which one step may put on the pods that stay.
+	beyondSeen = 1.3
+	// startNear is the ratio within which a pod may as well start at the size at which it runs.
+	startNear = 1.1
+)
+
+// step is what to apply now on the way to a goal.
+type step struct {
+	shape
+	// template is the size at which a pod starts, or nil if that is the same.
+	template []Container
+	restarts bool
+	// reason is set where it cannot be told from comparing the step with the present shape.
+	reason v1alpha1.Reason
+	// paced says that a stabilisation window or a limit on steps has had the last word on the replicas.
+	paced bool
+	pace  hpa.History
+	// limited is what keeps the workload from what it needs, if anything does.
+	limited Limitation
 }
 
-func (p *pass) beginMove(sizes []Container, restarts bool) {
-	if !p.moving() || p.Move.Cores != p.mainCores(sizes) || p.Move.Restarts != restarts {
-		p.Move = &move{Cores: p.mainCores(sizes), Restarts: restarts, Begun: p.now(), Until: p.now() + moment(2*online.Minute+3*p.startup())}
+func findStep(m *model, d *demand, l *limits, g *goal) *step {
+	next := &step{shape: g.shape, reason: g.reason, pace: m.st.Targets.Pace}
+	if g.reason != v1alpha1.ReasonScaledToZero {
+		next.pod = gradualPod(m, d, l, g)
+		if g.reason == "" && !m.policy.hpaMode {
+			next.shape = safeShape(m, d, l, g, next.shape)
+		}
+		next.keepPace(m, d, l, g)
 	}
-}
-
-// moving reports whether a move is under way. It ends with its second step, or when time runs out.
-func (p *pass) moving() bool {
-	return p.Move != nil && p.now() <= p.Move.Until && (p.Move.Restarts || p.Track.Lowered <= p.Move.Begun)
-}
-
-// isDestination reports whether candidate i is the size to head for at no charge: that of a move
-// under way, or else the present one.
-func (p *pass) isDestination(i int, sizes []Container) bool {
-	if p.moving() && !p.Move.Restarts && p.Move.Cores != p.mainCores(p.askedSizes()) {
-		return p.mainCores(sizes) == p.Move.Cores
+	if pause := m.policy.spec.Pause; pause != nil {
+		next.pause(m, pause)
 	}
-	return i == 0
+	if !m.policy.managesReplicas {
+		next.replicas = m.obs.Replicas
+	}
+	if !m.fitsNode(next.sizes) && !m.sameSize(next.sizes) {
+		// The CPU of one size and the memory of another may each fit a different node.
+		next.sizes = slices.Clone(next.sizes)
+		m.fitPod(next.sizes)
+	}
+	if next.restarts = m.restarts(next.sizes) || g.rollout && !m.sameSize(next.sizes); !next.restarts && m.policy.spec.Pause == nil {
+		next.template = startingSize(m, d, l, next.sizes, g.lastingCores)
+	}
+	next.limited = findLimitation(m, d, l, g, next)
+	return next
 }
 
-// safeStep returns target if the pods that are ready now would carry the load throughout the change.
-// Otherwise it returns only the part of target that grows; the rest follows once that is ready.
-func (p *pass) safeStep(target shape) shape {
-	if p.restarts(target.sizes) {
-		// Only a change that cannot wait comes this way, so the pods that it takes down are replaced at once.
-		target.replicas = max(target.replicas, p.latitude.replicas, p.replicasThroughRollout(target.pod))
-		return target
+// gradualPod is the goal's pod, or one on the way to it: each cut is a trial, and a small one does less harm.
+func gradualPod(m *model, d *demand, l *limits, g *goal) pod {
+	cores, present := g.sizes[m.main].Request.CPU, m.mainContainer().size.Request.CPU
+	steep := cores < present/maxCut
+	for i, size := range g.sizes {
+		steep = steep || 2*size.Request.Memory < m.containers[i].size.Request.Memory
 	}
-	grown := shape{replicas: max(target.replicas, p.latitude.replicas), pod: target.pod}
-	grown.sizes = slices.Clone(target.sizes)
-	least := p.realSizes()
+	if !steep {
+		return g.pod
+	}
+	how := sizing{restarts: g.rollout, lower: l.mayLower(), gradual: true}
+	if cores != present {
+		how.cores = max(cores, roundCores(present/maxCut))
+	}
+	return buildPod(m, d, l, how)
+}
+
+// safeShape returns next if the pods that are ready now would carry the load throughout the change.
+// Otherwise it returns only the part of next that grows; the rest follows once that is ready.
+func safeShape(m *model, d *demand, l *limits, g *goal, next shape) shape {
+	main := m.mainContainer()
+	seen := m.st.Cores.Seen.Value()
+	if !m.policy.hasLatencySLO() && !m.consumes() {
+		// CPU is then the only measure, and says nothing of pods that use next to none.
+		seen = max(seen, minTrust)
+	}
+	if seen > 0 && m.st.Queue.PodCores == 0 && !m.st.Stall.Blocked {
+		// A ceiling may lie just above what has been seen, and a short step finds it with little harm.
+		working := float64(m.queue.consumers(l.replicas))
+		next.replicas = max(next.replicas, int32(min(working-1, math.Ceil(working*main.cpu.mean()/(beyondSeen*seen)))))
+	}
+	if m.restarts(next.sizes) || g.rollout {
+		next.replicas = max(next.replicas, replicasThroughRollout(m, d, l, next.pod))
+		if !g.rollout {
+			next.replicas = max(next.replicas, l.replicas)
+		}
+	} else {
+		next = growFirst(m, d, l, next)
+	}
+	present := int64(l.replicas)
+	next.replicas = int32(min(int64(next.replicas), max(maxGrowth*present, present+maxAdded)))
+	next.replicas = max(next.replicas, surplusReplicas(m, d, next))
+	return next
+}
+
+func growFirst(m *model, d *demand, l *limits, next shape) shape {
+	grown, least := next, m.realSizes()
+	grown.replicas, grown.sizes = max(next.replicas, l.replicas), slices.Clone(next.sizes)
+	// Withdrawing a size that no pod has reached takes nothing away.
+	unreached := m.st.Room.Granted != nil && (m.pods.held >= m.pods.ready || m.pods.infeasible)
 	for i := range least {
-		c, size := &p.containers[i], &grown.sizes[i]
-		least[i].Request.CPU = leastSet(least[i].Request.CPU, size.Request.CPU)
-		// Withdrawing a size that no pod has reached takes nothing away.
-		unreached := p.Room.Granted != nil && (p.held >= p.ready || p.infeasible)
+		c, size := &m.containers[i], &grown.sizes[i]
+		least[i].Request.CPU = minSet(least[i].Request.CPU, size.Request.CPU)
 		if kept := min(c.size.Request.CPU, c.cpuBounds.high); size.Request.CPU < kept && !unreached {
-			size.Request.CPU = kept
-			size.Limit.CPU = c.size.Limit.CPU
+			size.Request.CPU, size.Limit.CPU = kept, m.limitFor(cpuDimension, i, kept)
 		}
 	}
-	if grown.replicas == target.replicas && slices.Equal(grown.sizes, target.sizes) {
-		if target.replicas > p.latitude.replicas || !p.sameSize(target.sizes) {
-			// The load has outgrown whatever move was under way.
-			p.Move = nil
-		}
-		return target
+	if float64(min(m.pods.ready, next.replicas))*m.podLoad(least) >= d.tolerable {
+		return next
 	}
-	if float64(min(p.ready, target.replicas))*p.podLoad(least) >= p.demand.tolerable {
-		return target
-	}
-	p.beginMove(target.sizes, false)
+	grown.replicas = min(grown.replicas, max(m.quotaReplicas(grown.sizes), l.replicas))
 	return grown
 }
 
-// replicasWhileGrowing orders the two halves of bounds that lower replicas.max and raise cpu.min at
-// once: 10×100m cut to 4×400m at a stroke is 4×100m for a time. It gives up if a node refuses the
-// growth, since the surplus may be what takes the room.
-func (p *pass) replicasWhileGrowing(step shape) int32 {
-	known := p.demand.modelled && p.usageKnown(p.main().cpu)
-	patience := 15 * online.Minute
-	if !known && !p.obs.RollingOut {
+// replicasThroughRollout carry the load while old and new pods are mixed and a quarter of them, Kubernetes's default, are down.
+func replicasThroughRollout(m *model, d *demand, l *limits, next pod) int32 {
+	serving := math.Ceil(d.wanted/min(next.load, m.podLoad(m.realSizes()), l.trustedLoad) - 1e-9)
+	most := min(l.maxReplicas, m.quotaReplicas(next.sizes)-max(m.obs.Rules.Quota.SurgePods, 0), m.quotaReplicas(m.sizes()))
+	if m.policy.pace.NeverFalls() {
+		// Spare pods could never be removed.
+		most = min(most, l.replicas)
+	}
+	return int32(online.Clamp(serving+math.Floor((serving-1)/3), 0, float64(most)))
+}
+
+// surplusReplicas orders the two halves of bounds that lower replicas.max and raise cpu.min at once:
+// 10×100m cut to 4×400m at a stroke is 4×100m for a time. It gives up if a node refuses the growth,
+// since the surplus may be what takes the room.
+func surplusReplicas(m *model, d *demand, next shape) int32 {
+	known, patience := d.modelled && m.pods.sampled(m.mainContainer().cpu), 15*online.Minute
+	if !known && !m.obs.RollingOut {
 		// Bounds hold with no metrics too, so wait only as long as a resize takes.
 		patience = 20
 	}
-	surplus := p.policy.managesReplicas && p.obs.Replicas > p.policy.maxReplicas && p.ready > 0
-	if waited := p.lasting(&p.Track.SurplusSince, surplus); !surplus || waited >= patience || p.held > 0 {
-		return step.replicas
+	if m.st.since(m.st.Track.SurplusSince) >= patience || m.pods.held > 0 {
+		return 0
 	}
-	actual := p.realSizes()
-	carried := known && float64(step.replicas)*p.podLoad(actual) >= p.demand.tolerable
-	if p.mainCores(actual) > min(p.main().cpuBounds.low, p.mainCores(step.sizes))-millicore/2 || carried {
-		return step.replicas
+	actual := m.realSizes()
+	carried := known && float64(next.replicas)*m.podLoad(actual) >= d.tolerable
+	if carried || m.mainCores(actual) > min(m.mainContainer().cpuBounds.low, m.mainCores(next.sizes))-millicore/2 {
+		return 0
 	}
-	return max(step.replicas, min(p.obs.Replicas, p.quotaReplicas(step.sizes)-max(p.obs.Rules.Quota.SurgePods, 0)))
+	return min(m.obs.Replicas, m.quotaReplicas(next.sizes)-max(m.obs.Rules.Quota.SurgePods, 0))
 }
 
-// restarts reports whether moving to sizes restarts the pods.
-func (p *pass) restarts(sizes []Container) bool {
-	for i := range sizes {
-		c := &p.containers[i]
-		asked := c.state.Asked
-		if c.rules.CPU == ChangeRestarts && math.Abs(sizes[i].Request.CPU-asked.Request.CPU) >= millicore/2 ||
-			c.rules.Memory == ChangeRestarts && sizes[i].Request.Memory != asked.Request.Memory {
-			return true
+// keepPace holds the replicas to spec.behavior, or in hpaMode to the HPA's defaults.
+func (s *step) keepPace(m *model, d *demand, l *limits, g *goal) {
+	policy, replicas, wish := &m.policy, m.obs.Replicas, s.replicas
+	// KEDA goes idle by its cooldown alone, whatever the behavior; an HPA does not.
+	byCooldown := policy.spec.Behavior == nil || policy.spec.Signals != nil && len(policy.spec.Signals.Triggers) > 0
+	switch {
+	case !policy.pacesGoal() && !policy.hpaMode, l.idle && (byCooldown || policy.isIdle(replicas)):
+		return
+	case replicas != l.replicas && !policy.isIdle(replicas):
+		// Replicas outside the bounds are brought inside them first.
+		if wish <= policy.maxReplicas {
+			s.replicas = l.replicas
 		}
+		return
+	case policy.pacesGoal() && wish > replicas:
+		s.pace.Wish(&policy.pace, m.st.Clock, wish)
+	case policy.pacesGoal() && l.noLowering != coolingDown:
+		// The window runs from when the load allowed fewer replicas, not from when each step did.
+		s.pace.Wish(&policy.pace, m.st.Clock, min(wish, g.replicas))
 	}
-	return false
+	fewest, most := s.pace.Reach(&policy.pace, m.st.Clock, replicas)
+	if policy.pacesGoal() || l.idle {
+		stabilised := min(s.pace.Stabilised(&policy.pace, replicas), policy.maxReplicas)
+		fewest, most = max(fewest, min(stabilised, l.replicas)), min(most, max(stabilised, l.replicas))
+	}
+	if s.replicas = min(max(wish, min(fewest, l.replicas)), max(most, l.replicas)); l.idle && s.replicas > wish {
+		s.replicas, s.reason = policy.within(s.replicas), ""
+	}
+	s.paced = s.replicas != wish || policy.hpaMode && !l.idle && m.targets.highest.Known && wish != min(policy.within(m.targets.highest.Replicas), l.maxReplicas)
+	// A trade of size for replicas waits for the replicas.
+	present := m.podLoad(m.sizes())
+	if s.replicas < wish && s.load < present && float64(s.replicas)*s.load < d.tolerable || s.replicas > wish && s.load > present && float64(replicas)*present >= d.wanted {
+		s.pod = keptPod(m, d, l)
+	}
 }
 
-// replicasThroughRollout is the count that carries the load while old and new pods are mixed and a
-// quarter of them, Kubernetes's default, are down.
-func (p *pass) replicasThroughRollout(next pod) int32 {
-	serving := math.Ceil(p.demand.wanted/min(next.load, p.podLoad(p.realSizes())) - 1e-9)
-	needed := serving + math.Floor((serving-1)/3)
-	most := min(p.latitude.mostReplicas, p.quotaReplicas(next.sizes)-max(p.obs.Rules.Quota.SurgePods, 0), p.quotaReplicas(p.askedSizes()))
-	return int32(online.Clamp(needed, 0, float64(most)))
-}
-
-// applyBrakes has the last word: it holds a plan to the policy's pause, and leaves alone a count that
-// is not Trimtab's.
-func (p *pass) applyBrakes(result plan) plan {
-	if pause := p.policy.spec.Pause; pause != nil {
-		result.step = p.paused(result.step, pause)
-		if whole := pause.Direction != v1alpha1.PauseUp && pause.Direction != v1alpha1.PauseDown; whole ||
-			result.step.replicas == p.obs.Replicas && p.sameSize(result.step.sizes) {
-			result.reason = v1alpha1.ReasonPaused
-		}
-		result.target = result.step
-	}
-	if !p.policy.managesReplicas {
-		result.step.replicas, result.target.replicas = p.obs.Replicas, p.obs.Replicas
-	}
-	if parked := result.step.replicas == 0 && p.policy.managesReplicas && (p.obs.Replicas > 0 || p.policy.isIdle(0)); parked {
-		p.saveNow = p.saveNow || !p.Track.Parked && p.policy.spec.Pause != nil
-		p.Track.Parked = true
-	} else if p.obs.Replicas > 0 {
-		p.Track.Parked = false
-	}
-	p.notePace(result.step.replicas)
-	return result
-}
-
-// growthPaused says that no plan may count on more or larger pods, even for a moment.
-func (p *pass) growthPaused() bool {
-	return p.policy.spec.Pause != nil && p.policy.spec.Pause.Direction == v1alpha1.PauseUp
-}
-
-func (p *pass) paused(step shape, pause *v1alpha1.Pause) shape {
-	present := shape{replicas: p.obs.Replicas, pod: pod{sizes: p.askedSizes()}}
-	pick := Resources.most
+// pause has the last word.
+func (s *step) pause(m *model, pause *v1alpha1.Pause) {
+	pick, sizes := Resources.max, slices.Clone(s.sizes)
 	switch pause.Direction {
 	case v1alpha1.PauseUp:
-		step.replicas, pick = min(step.replicas, present.replicas), Resources.least
+		s.replicas, pick = min(s.replicas, m.obs.Replicas), Resources.min
 	case v1alpha1.PauseDown:
-		step.replicas = max(step.replicas, present.replicas)
+		s.replicas = max(s.replicas, m.obs.Replicas)
 	default:
-		if pause.Replicas != nil {
-			present.replicas = max(*pause.Replicas, 0)
+		if s.replicas, s.reason = m.obs.Replicas, v1alpha1.ReasonPaused; pause.Replicas != nil {
+			s.replicas = max(*pause.Replicas, 0)
 		}
-		for i := range present.sizes {
-			present.sizes[i] = p.containers[i].state.Asked
+	}
+	for i := range sizes {
+		if c, size := &m.containers[i], &sizes[i]; s.reason == v1alpha1.ReasonPaused {
+			*size = c.asked
+		} else {
+			size.Request, size.Limit = pick(size.Request, c.size.Request), pick(size.Limit, c.size.Limit)
 		}
-		return present
 	}
-	step.sizes = slices.Clone(step.sizes)
-	for i, was := range present.sizes {
-		size := &step.sizes[i]
-		size.Request, size.Limit = pick(size.Request, was.Request), pick(size.Limit, was.Limit)
+	if s.sizes = sizes; s.replicas == m.obs.Replicas && m.sameSize(sizes) {
+		s.reason = v1alpha1.ReasonPaused
 	}
-	return step
+}
+
+// startingSize is the size at which a pod starts while sizes go in place, or nil if that is running. It
+// has the CPU that suits the last days, since a pod can always be shrunk but not always grown, and that
+// which a start-up needs.
+func startingSize(m *model, d *demand, l *limits, running []Container, lasting float64) []Container {
+	if m.mainContainer().rules.CPU != changeLive {
+		return nil
+	}
+	sizes, cores := slices.Clone(running), m.mainCores(running)
+	if lasting > startNear*cores && m.st.Room.Granted == nil {
+		for i, size := range buildPod(m, d, l, sizing{cores: lasting}).sizes {
+			if sizes[i].Request.CPU = max(sizes[i].Request.CPU, size.Request.CPU); m.containers[i].rules.Memory == changeLive && size.Request.Memory > m.containers[i].size.Request.Memory {
+				sizes[i].Request.Memory = max(sizes[i].Request.Memory, size.Request.Memory)
+			}
+		}
+	}
+	for i := range sizes {
+		if c := &m.containers[i]; c.rules.CPU == changeLive && sizes[i].Request.CPU > 0 {
+			sizes[i].Request.CPU = max(sizes[i].Request.CPU, c.cpuBounds.clamp(l.containers[i].startCPU))
+		}
+	}
+	if slices.Equal(sizes, running) || !m.fitPod(sizes) {
+		return nil
+	}
+	return sizes
 }

@@ -25,11 +25,12 @@ type frame struct {
 	spareCPU float64
 	ready    int
 	kills    int
+	lost     float64
 }
 
 func (f *frame) include(t traffic) {
 	f.latency, f.spareCPU = max(f.latency, t.latency), min(f.spareCPU, t.spareCPU)
-	f.ready, f.kills = t.ready, f.kills+t.kills
+	f.ready, f.kills, f.lost = t.ready, f.kills+t.kills, max(f.lost, t.lost)
 }
 
 func (f frame) cpu() float64      { return f.Containers[0].Request.CPU }
@@ -40,6 +41,7 @@ func (f frame) changed() bool     { return f.resized() || f.Replicas != f.before
 func (f frame) slow() bool        { return f.latency > latencyTarget }
 func (f frame) late() bool        { return f.latency > queueDelay }
 func (f frame) starved() bool     { return f.spareCPU < 0 }
+func (f frame) loses() bool       { return f.lost > 0 }
 func (f frame) killed() bool      { return f.kills > 0 }
 
 func (f frame) lowered() bool {

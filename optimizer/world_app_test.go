@@ -19,6 +19,12 @@ type app struct {
 	overhead float64
 	// threads is the most cores that a pod can use; zero for any number.
 	threads float64
+	// workers is the most requests a second that a pod serves, whatever its CPU; zero for any number.
+	workers float64
+	// sheds has a pod that is overloaded for 30 s fail its readiness probe for as long.
+	sheds bool
+	// startWork is the CPU seconds that a start takes. A pod that has not done them in five minutes is killed.
+	startWork float64
 	// dependency is the seconds that a request waits for something other than CPU.
 	dependency float64
 	// hotShare of the load goes to the oldest pod, on top of its part of the rest.
@@ -53,6 +59,8 @@ type traffic struct {
 	// spareCPU is what the ready pods' first containers request beyond the demand.
 	spareCPU float64
 	kills    int
+	// lost is the requests a second that no pod could serve.
+	lost float64
 }
 
 const timeout = 5.0
@@ -66,7 +74,7 @@ func cores(size optimizer.Container) float64 {
 }
 
 func (a *app) usable(p *pod) float64 {
-	if a.threads > 0 {
+	if a.threads > 0 && (a.startWork == 0 || p.work >= a.startWork) {
 		return min(cores(p.sizes[0]), a.threads)
 	}
 	return cores(p.sizes[0])
@@ -100,11 +108,19 @@ func (w *world) serve() {
 			rates[i] += now.rate * a.hotShare
 		}
 		now.latency = max(now.latency, a.p95(rates[i], a.usable(p)))
+		most := a.usable(p) / a.cost
+		if a.workers > 0 && rates[i] > a.workers {
+			most, now.latency = min(most, a.workers), timeout
+		}
+		if p.strained++; rates[i] <= most {
+			p.strained = 0
+		}
+		now.lost, rates[i] = now.lost+max(0, rates[i]-most), min(rates[i], most)
 	}
 	if w.queue != nil {
 		now.latency = w.queue.drain(a, now.rate, ready, rates)
 	} else if len(ready) == 0 && now.rate > 0 {
-		now.latency = timeout
+		now.latency, now.lost = timeout, now.rate
 	}
 	next := 0
 	for _, p := range w.pods {
@@ -113,8 +129,32 @@ func (w *world) serve() {
 			rate, next = rates[next], next+1
 		}
 		p.usage = [2][]usage{p.usage[1], w.usage(p, rate)}
+		w.probe(p)
 	}
 	w.traffic = [2]traffic{w.traffic[1], now}
+}
+
+// probe holds a pod back until its start-up is done, and takes one that sheds load out of service.
+func (w *world) probe(p *pod) {
+	a := &w.app
+	switch started := max(p.created, p.exitedAt.Sub(epoch)); {
+	case a.sheds && p.strained >= 2:
+		p.strained, p.wasReady, p.readyAt = 0, true, w.now+3*tick
+	case p.work >= a.startWork:
+	case w.now-started >= 5*minute:
+		p.exitedAt, p.work = epoch.Add(w.now), 0
+		fallthrough
+	default:
+		p.work += min(a.usable(p), 2) * tick.Seconds()
+		p.readyAt = max(p.readyAt, w.now+2*tick)
+	}
+}
+
+// restartPods starts every container anew, as after a node's reboot.
+func (w *world) restartPods() {
+	for _, p := range w.pods {
+		p.exitedAt, p.work, p.readyAt = epoch.Add(w.now), 0, w.now+w.startup
+	}
 }
 
 func (w *world) usage(p *pod, rate float64) []usage {
@@ -129,6 +169,9 @@ func (w *world) usage(p *pod, rate float64) []usage {
 	use[0] = usage{cpu: min(idleCPU+a.overhead+rate*a.cost, a.usable(p)), memory: a.memory(p)}
 	if a.bootCPU > 0 && w.now <= p.readyAt+a.bootTail {
 		use[0].cpu = min(a.bootCPU, a.usable(p))
+	}
+	if p.work < a.startWork || p.wasReady && !w.ready(p) {
+		use[0].cpu = min(a.usable(p), 2)
 	}
 	return use
 }
@@ -146,6 +189,9 @@ func (w *world) crashPods() (kills int) {
 			kills++
 		}
 		if killed || w.app.crashes != nil && w.app.crashes(p) {
+			if !killed {
+				p.exitedAt = epoch.Add(w.now)
+			}
 			p.backOff = min(max(2*p.backOff, 10*time.Second), 5*minute)
 			p.waiting, p.readyAt = optimizer.WaitCrashing, w.now+p.backOff
 		} else if p.waiting == optimizer.WaitCrashing {
@@ -159,7 +205,9 @@ func (w *world) crashPods() (kills int) {
 type queue struct {
 	backlog, hotBacklog, inFlight float64
 	// podRate is the most messages a second that I/O lets one pod take; zero for any number.
-	podRate    float64
+	podRate float64
+	// totalRate is the same for all pods together.
+	totalRate  float64
 	partitions int32
 }
 
@@ -177,6 +225,9 @@ func (q *queue) drain(a *app, arrivals float64, ready []*pod, rates []float64) f
 		most := a.usable(ready[i]) / a.cost
 		if q.podRate > 0 {
 			most = min(most, q.podRate)
+		}
+		if q.totalRate > 0 {
+			most = min(most, q.totalRate/float64(len(ready)))
 		}
 		capacity += most
 		rates[i] = min(most, q.backlog/float64(i+1)/tick.Seconds())

@@ -70,6 +70,12 @@ type pod struct {
 	waiting  optimizer.PodWait
 	resize   optimizer.HeldResize
 	killedAt time.Time
+	// exitedAt is its last crash or failed probe, and work the CPU seconds of its start-up that are done.
+	exitedAt time.Time
+	work     float64
+	// strained counts the ticks for which it has been overloaded, and wasReady is set once it fails readiness for that.
+	strained int
+	wasReady bool
 	backOff  time.Duration
 	// usage is by container, newest last; nil while the pod does not run.
 	usage [2][]usage
@@ -91,7 +97,7 @@ func (w *world) deploy(replicas int32, sizes ...optimizer.Container) {
 	w.replicas, w.template = replicas, sizes
 	for range replicas {
 		p := w.addPod()
-		p.created, p.readyAt = w.now-hour-w.startup, w.now-hour
+		p.created, p.readyAt, p.work = w.now-hour-w.startup, w.now-hour, w.app.startWork
 	}
 	w.serve()
 	w.serve()
@@ -233,7 +239,7 @@ func (w *world) observe() optimizer.Observation {
 
 func (w *world) observePod(p *pod) optimizer.Pod {
 	seen := optimizer.Pod{Name: fmt.Sprint("pod-", p.serial), Created: epoch.Add(p.created), Resize: p.resize}
-	if w.ready(p) {
+	if seen.WasReady = p.wasReady && !w.ready(p); w.ready(p) {
 		seen.ReadySince = epoch.Add(p.readyAt)
 	}
 	if !w.bare {
@@ -246,6 +252,9 @@ func (w *world) observePod(p *pod) optimizer.Pod {
 		}
 		if i == 0 {
 			c.LastOOMKill = p.killedAt
+		}
+		if i == 0 && !w.bare {
+			c.LastRestart = p.exitedAt
 		}
 		seen.Containers = append(seen.Containers, c)
 	}

@@ -6,110 +6,124 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-// Cores learns the most cores that one container can use: one for an event loop, a few for a fixed
-// pool of workers.
-type Cores struct {
-	// Seen is the highest use of any pod.
-	Seen online.WeekPeak `json:"seen"`
-	// Ceiling is zero until the container has been seen to stall below its size.
-	Ceiling float64 `json:"ceiling,omitempty"`
-	Stalled float64 `json:"stalled,omitempty"`
-	// Doubt is for how long, in all, the SLO has been missed with a second core at hand and never used.
-	Doubt float64 `json:"doubt,omitempty"`
-	// A ceiling lapses at an age of Lifetime, in case a slow dependency was mistaken for one. Each
-	// time that it is found again, it lasts longer.
-	CeilingAge float64 `json:"ceilingAge,omitempty"`
-	Lifetime   float64 `json:"lifetime,omitempty"`
-}
-
-// Strain is evidence, from outside CPU use, on whether pods are keeping up.
-type Strain int
-
 const (
-	// StrainUnknown means that there is no such evidence.
-	StrainUnknown Strain = iota
-	// StrainNone means that the pods do as well as their size leads one to expect.
-	StrainNone
-	// StrainHigh means that they do much worse.
-	StrainHigh
-	// StrainUsual means that they miss the SLO, but by no more than they have taught one to expect.
-	StrainUsual
+	// noise is how far use may overshoot a ceiling without disproving it.
+	noise = 1.08
+	// Use has work in it, and is not all overhead, from working times the least ever seen.
+	working = 1.25
+	// A ceiling lapses after doubtfulLifetime or sureLifetime, and four times later each time that it is found again.
+	doubtfulLifetime, sureLifetime, maxLifetime = online.Hour, 7 * online.Day, 365 * online.Day
+
+	// Use is flat within flatBand of one level, at nearRecord of the week's highest or more.
+	flatBand, nearRecord = 0.04, 0.9
+	// Flat use is looked into after flatPatience, which doubles each time that it proves to be only a steady load.
+	flatPatience, maxDoubts = 20 * online.Minute, 4
+	// Use is clipped once, for clipPatience, it has moved from sample to sample by under clipped of its usual jitter.
+	clipPatience, clipped, minJitter = 2 * online.Minute, 0.2, 0.005
 )
 
-// noise is how far a sample may overshoot what a container really used.
-const noise = 1.08
+// Cores learns what one container can do: the cores that it has been seen to use, and the ceiling that
+// an event loop, a pool of workers or a lock puts on it.
+type Cores struct {
+	// Seen is the highest mean use of the pods.
+	Seen online.WeekPeak `json:"seen"`
+	// Ceiling is zero until the container has been seen to stall below its size. CeilingLoad is the load
+	// that it then carried, if known: CPU says little of a container that mostly waits.
+	Ceiling     float64 `json:"ceiling,omitempty"`
+	CeilingLoad float64 `json:"ceilingLoad,omitempty"`
+	CeilingAge  float64 `json:"ceilingAge,omitempty"`
+	Lifetime    float64 `json:"lifetime,omitempty"`
+	Plateau     plateau `json:"plateau,omitzero"`
+}
 
-// secondCore is the use that proves a second thread. The highest of a week's samples overshoots by more than one does.
-const secondCore = 1.2
+// plateau follows use that stays at one level.
+type plateau struct {
+	Last  float64     `json:"last,omitempty"`
+	Use   online.Mean `json:"use,omitzero"`
+	Level float64     `json:"level,omitempty"`
+	// Jitter is the usual change between two samples, as a share.
+	Jitter     online.Mean `json:"jitter,omitzero"`
+	FlatFor    float64     `json:"flatFor,omitempty"`
+	ClippedFor float64     `json:"clippedFor,omitempty"`
+	// Doubts counts the times that use at the level Doubted was a steady load.
+	Doubts  int     `json:"doubts,omitempty"`
+	Doubted float64 `json:"doubted,omitempty"`
+}
 
-// enoughDoubt is the Doubt at which a container is taken to have one thread.
-const enoughDoubt = 5 * online.Minute
+// CoresSample is one look at a container over its pods.
+type CoresSample struct {
+	// Use is the mean, in cores. Served is the load on one pod if that kept the SLO, and otherwise zero.
+	Use, Served float64
+	// Watch says that the pods have room and nothing else shows that they keep up, so flat use may be a ceiling.
+	Watch bool
+}
 
-// Observe takes the mean and highest use of containers that have size cores each.
-func (c *Cores) Observe(mean, highest, size float64, strain Strain, elapsed float64) {
-	c.Seen.Add(mean, elapsed)
-	if c.CeilingAge += elapsed; mean > c.Ceiling*noise || c.CeilingAge > c.Lifetime {
-		c.Ceiling = 0
+// Observe takes a sample of a container whose CPU has this cost.
+func (c *Cores) Observe(s CoresSample, cost *CPUCost, elapsed float64) {
+	c.Seen.Add(s.Use, elapsed)
+	p := &c.Plateau
+	p.Use.Add(s.Use, elapsed, online.Minute)
+	disproved := p.Use.Value > noise*c.Ceiling && s.Use > noise*c.Ceiling
+	if c.CeilingLoad > 0 {
+		disproved = s.Served > noise*c.CeilingLoad
 	}
-	threads := 1.0
-	if seen := c.Seen.Value(); seen > secondCore {
-		threads = math.Ceil(seen / noise)
+	if c.CeilingAge += elapsed; disproved || c.CeilingAge > c.Lifetime {
+		c.Ceiling, c.CeilingLoad = 0, 0
 	}
-	stalled, patience := false, online.Minute/2
-	switch strain {
-	case StrainHigh:
-		stalled = highest > 0.75*threads
-	case StrainUnknown:
-		stalled, patience = threads == 1 && mean > 0.96, 3*online.Minute
-	case StrainNone, StrainUsual:
+
+	const maxJitter, risen = 0.03, 1.05
+	jitter := math.Abs(s.Use-p.Last) / max(s.Use, p.Last, 1e-9)
+	watch := s.Watch && c.Ceiling == 0 && s.Use >= nearRecord*c.Seen.Value()
+	if p.ClippedFor += elapsed; !watch || jitter > clipped*p.Jitter.Value || p.Jitter.Value < minJitter || s.Use < risen*cost.LeastUse {
+		p.ClippedFor = 0
 	}
-	roomy := size >= 1.3*threads
-	if highest > secondCore {
-		c.Doubt = 0
-	} else if threads == 1 && roomy && highest > 0.5 && c.Ceiling == 0 && (strain == StrainHigh || strain == StrainUsual) {
-		// The latency model can learn an event loop's curve well enough that it never stalls.
-		if c.Doubt += elapsed; c.Doubt >= enoughDoubt {
-			c.limit(threads, false)
-		}
+	if p.FlatFor += elapsed; !watch || math.Abs(p.Use.Value-p.Level) > flatBand*p.Level || !c.Works(cost, s.Use) {
+		p.FlatFor, p.Level = 0, p.Use.Value
 	}
-	if !stalled || size < threads*noise {
-		c.Stalled = 0
-		return
+	if p.Last > 0 {
+		p.Jitter.Add(min(jitter, maxJitter), elapsed, online.Hour)
 	}
-	// One sample may be noise, however long it stands for.
-	if c.Stalled += min(elapsed, patience/2); c.Stalled >= patience && c.Ceiling == 0 {
-		c.limit(threads, roomy)
+	// Load is never that smooth. A few samples may be alike by chance, or be the same one read again.
+	if p.Last = s.Use; p.ClippedFor >= max(clipPatience, 5*elapsed) && p.Jitter.Weight > 0.2 {
+		c.Limit(s.Use, 0, true)
 	}
 }
 
-// limit sets the ceiling. One that is not sure is soon tried again: a pod that stalls near its own
-// size may only have met a surge that the signals had yet to show.
-func (c *Cores) limit(threads float64, sure bool) {
-	least := 12 * online.Hour
+// Works reports whether use is clearly more than overhead, which is flat too but no ceiling.
+func (c *Cores) Works(cost *CPUCost, use float64) bool { return use >= working*cost.LeastUse }
+
+// Flat reports use that has risen to a level and stayed there, for long enough to look into.
+func (c *Cores) Flat() bool {
+	doubts := c.Plateau.doubts()
+	return doubts < maxDoubts && c.Plateau.FlatFor >= flatPatience*math.Exp2(float64(doubts))
+}
+
+func (p *plateau) doubts() int {
+	if p.Level > working*p.Doubted {
+		return 0
+	}
+	return p.Doubts
+}
+
+// Judge takes whether flat use has turned out to be a ceiling.
+func (c *Cores) Judge(use float64, ceiling bool) {
+	if p := &c.Plateau; ceiling {
+		c.Limit(use, 0, true)
+	} else {
+		p.Level = use
+		p.Doubts, p.Doubted, p.FlatFor = p.doubts()+1, max(use, p.Doubted), 0
+	}
+}
+
+// Limit sets the ceiling. One that is not sure may be a slow dependency's doing, and is soon tried again.
+func (c *Cores) Limit(use, load float64, sure bool) {
+	lifetime := doubtfulLifetime
 	if sure {
-		least = 21 * online.Day
+		lifetime = sureLifetime
 	}
-	c.Lifetime = online.Clamp(4*c.Lifetime, least, 365*online.Day)
-	// Once it has lapsed, half a minute of misses brings it back.
-	c.Ceiling, c.CeilingAge, c.Doubt = threads, 0, enoughDoubt-online.Minute/2
-}
-
-// Usable is how much of size the container can put to work.
-func (c *Cores) Usable(size float64) float64 {
-	if c.Ceiling > 0 {
-		return min(size, c.Ceiling)
+	if c.Ceiling == 0 && c.CeilingAge < 4*c.Lifetime {
+		lifetime = online.Clamp(4*c.Lifetime, lifetime, maxLifetime)
 	}
-	return size
-}
-
-// Trusted is the largest size worth trying. It runs a little ahead of the use seen, so that finding
-// a ceiling costs a minute of high latency and not an outage.
-func (c *Cores) Trusted() float64 {
-	if c.Ceiling > 0 {
-		return c.Ceiling
-	}
-	if seen := c.Seen.Value(); seen > noise {
-		return 2 * seen
-	}
-	return 1.5
+	c.Ceiling, c.CeilingLoad, c.CeilingAge, c.Lifetime = use, load, 0, lifetime
+	c.Plateau.FlatFor, c.Plateau.ClippedFor = 0, 0
 }

@@ -22,7 +22,7 @@ type CPUCost struct {
 	// SlowLoad and SlowUse give PerLoad. They restart when a release changes it.
 	SlowLoad online.Mean `json:"slowLoad"`
 	SlowUse  online.Mean `json:"slowUse"`
-	// Astray is for how long use has been above (positive) or below (negative) what the model gives.
+	// Astray is for how long load and use have disagreed.
 	Astray float64 `json:"astray,omitempty"`
 }
 
@@ -41,11 +41,19 @@ func (c *CPUCost) LoadAt(cores float64) float64 {
 	return max(cores-c.Overhead, 0.2*cores) / c.PerLoad
 }
 
-// Observe takes one pod's mean load and use. throttled says that use was capped, and so is only a
-// lower bound.
-func (c *CPUCost) Observe(load, use, elapsed float64, throttled bool) {
-	if throttled && c.Known() && use <= c.At(load) {
-		return
+// Doubt says when a sample is not believed: if its use is Far times more or less than its load should
+// take, until that has lasted for Patience seconds.
+type Doubt struct{ Far, Patience float64 }
+
+// Observe takes one pod's mean load and use. It reports whether a lasting doubt has made it start afresh.
+func (c *CPUCost) Observe(load, use, elapsed float64, doubt Doubt) (restarted bool) {
+	if !c.disagree(load, use, doubt.Far) {
+		c.Astray = 0
+	} else if c.Astray = math.Abs(c.Astray) + elapsed; c.Astray < doubt.Patience {
+		return false
+	} else {
+		c.restart(load, use)
+		restarted = true
 	}
 	first := !c.Use.Known()
 	c.Load.Add(load, elapsed, online.Minute)
@@ -54,11 +62,6 @@ func (c *CPUCost) Observe(load, use, elapsed float64, throttled bool) {
 		c.LeastUse = c.Use.Value
 	} else {
 		c.LeastUse += (c.Use.Value - c.LeastUse) * min(1, elapsed/(30*online.Day))
-	}
-	// While the load leaps, the two signals describe different moments.
-	const leap = 1.5
-	if load <= leap*c.Load.Value && c.Load.Value <= leap*load && c.strayed(elapsed) {
-		c.restart()
 	}
 	// An idle hour says nothing about the cost of a request, so it must not wash out a busy one.
 	informative := 1.0
@@ -72,30 +75,23 @@ func (c *CPUCost) Observe(load, use, elapsed float64, throttled bool) {
 	c.SlowUse.Add(use, elapsed*informative, 15*online.Minute)
 	c.Line.Add(c.Load.Value, c.Use.Value, elapsed, online.Day)
 	c.fit()
+	return restarted
 }
 
-// strayed reports a lasting departure from the model. Dearer requests are believed sooner than cheaper.
-func (c *CPUCost) strayed(elapsed float64) bool {
-	const tolerance = 1.15
-	expected := c.At(c.Load.Value)
-	switch {
-	case c.Load.Value < c.Line.X.Value/4:
-		c.Astray = 0
-	case c.Use.Value > expected*tolerance:
-		c.Astray = max(0, c.Astray) + elapsed
-	case c.Use.Value < expected/tolerance:
-		c.Astray = min(0, c.Astray) - elapsed
-	default:
-		c.Astray = 0
-	}
-	return c.Astray >= 1.5*online.Minute || c.Astray <= -4*online.Minute
+// disagree reports use that is far from what the load should take, unless both have moved the same way.
+func (c *CPUCost) disagree(load, use, far float64) bool {
+	const moved = 1.15
+	together := load > moved*c.SlowLoad.Value && use > moved*c.SlowUse.Value || moved*load < c.SlowLoad.Value && moved*use < c.SlowUse.Value
+	expected := c.At(load)
+	return c.PerLoad > 0 && (!together || c.Astray != 0) && (use > far*expected || far*use < expected)
 }
 
-// restart forgets the cost of a request, and keeps only the last minute.
-func (c *CPUCost) restart() {
+// restart forgets the cost of a request, and keeps only the last sample.
+func (c *CPUCost) restart(load, use float64) {
 	const oneMinuteOfWindow = 1.0 / 15
-	c.SlowLoad = online.Mean{Value: c.Load.Value, Weight: oneMinuteOfWindow}
-	c.SlowUse = online.Mean{Value: c.Use.Value, Weight: oneMinuteOfWindow}
+	c.Load.Value, c.Use.Value = load, use
+	c.SlowLoad = online.Mean{Value: load, Weight: oneMinuteOfWindow}
+	c.SlowUse = online.Mean{Value: use, Weight: oneMinuteOfWindow}
 	c.Astray = 0
 	// A line through the points of two releases would take their difference for overhead, so the old
 	// points are restated at the new cost.

@@ -7,32 +7,54 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-func TestOneSlowSampleSetsNoCeiling(t *testing.T) {
-	var cores Cores
-	cores.Observe(0.9, 0.95, 1.5, StrainHigh, online.Minute)
-	if cores.Ceiling != 0 {
-		t.Fatalf("ceiling is %v after one sample", cores.Ceiling)
-	}
-	cores.Observe(0.9, 0.95, 1.5, StrainHigh, online.Minute)
-	if cores.Ceiling != 1 {
-		t.Fatalf("ceiling is %v after two samples, want 1", cores.Ceiling)
+// observeUse feeds so many minutes of use, by tick, of a container that has been seen at 100m.
+func observeUse(cores *Cores, minutes int, use func(tick int) float64) {
+	for tick := range 4 * minutes {
+		cores.Observe(CoresSample{Use: use(tick), Watch: true}, &CPUCost{LeastUse: 0.1}, 15)
 	}
 }
 
-func TestScatteredMissesWithACoreUnusedSetACeilingThatSoonLapses(t *testing.T) {
+func jittery(level float64) func(int) float64 {
+	return func(tick int) float64 { return level * (1 + 0.02*math.Sin(2*float64(tick))) }
+}
+
+func TestClippedUseIsACeilingUntilUsePassesIt(t *testing.T) {
 	var cores Cores
-	for range 5 {
-		cores.Observe(0.6, 0.6, 1.5, StrainNone, online.Hour)
-		cores.Observe(0.7, 0.7, 1.5, StrainUsual, online.Minute)
+	if observeUse(&cores, 60, jittery(0.5)); cores.Ceiling != 0 {
+		t.Fatalf("use that jitters sets a ceiling of %v", cores.Ceiling)
 	}
-	if cores.Ceiling != 1 {
-		t.Fatalf("ceiling is %v, want 1", cores.Ceiling)
+	if observeUse(&cores, 3, func(int) float64 { return 0.6 }); cores.Ceiling != 0.6 {
+		t.Fatalf("the ceiling is %v, want 0.6", cores.Ceiling)
 	}
-	for range 13 {
-		cores.Observe(0.6, 0.6, 1, StrainNone, online.Hour)
+	if observeUse(&cores, 3, jittery(0.8)); cores.Ceiling != 0 {
+		t.Fatalf("the ceiling is still %v at a use of 0.8", cores.Ceiling)
 	}
-	if cores.Ceiling != 0 {
-		t.Fatalf("ceiling is still %v after 13 hours", cores.Ceiling)
+}
+
+func TestSteadyLoadIsLookedIntoOnlyAFewTimes(t *testing.T) {
+	var cores Cores
+	looks := 0
+	for range 7 * 24 * 6 {
+		if observeUse(&cores, 10, jittery(0.5)); cores.Flat() {
+			looks++
+			cores.Judge(0.5, false)
+		}
+	}
+	if looks != maxDoubts || cores.Ceiling != 0 {
+		t.Fatalf("a week of steady load is looked into %d times and leaves a ceiling of %v", looks, cores.Ceiling)
+	}
+}
+
+func TestDoubtfulCeilingLapsesLaterEachTimeItIsFound(t *testing.T) {
+	var cores Cores
+	for _, hours := range []int{1, 4, 16} {
+		cores.Limit(0.6, 0, false)
+		if observeUse(&cores, 60*hours-1, jittery(0.4)); cores.Ceiling == 0 {
+			t.Fatalf("the ceiling lapses before %d hours", hours)
+		}
+		if observeUse(&cores, 2, jittery(0.4)); cores.Ceiling != 0 {
+			t.Fatalf("the ceiling outlasts %d hours", hours)
+		}
 	}
 }
 
@@ -41,10 +63,10 @@ func TestIdleDaysLeaveTheCostOfARequestAlone(t *testing.T) {
 	var cost CPUCost
 	for minute := range 120 {
 		load := float64(20 + minute/2)
-		cost.Observe(load, overhead+perRequest*load, online.Minute, false)
+		cost.Observe(load, overhead+perRequest*load, online.Minute, Doubt{Far: 1.5, Patience: online.Hour})
 	}
 	for minute := range 5 * 24 * 60 {
-		cost.Observe(0, overhead*(1+0.05*math.Sin(float64(minute))), online.Minute, false)
+		cost.Observe(0, overhead*(1+0.05*math.Sin(float64(minute))), online.Minute, Doubt{Far: 1.5, Patience: online.Hour})
 	}
 	if math.Abs(cost.PerLoad/perRequest-1) > 0.15 {
 		t.Fatalf("a request costs %v, want about %v", cost.PerLoad, perRequest)

@@ -77,12 +77,12 @@ type cell struct {
 }
 
 const (
-	// LeastUtilisation is that below which more CPU cures no latency.
-	LeastUtilisation = 0.25
-	// Above mostUtilisation, any error is an overload.
-	mostUtilisation = 0.96
-	mostCells       = 64
-	mostCellMinutes = 30
+	// MinUtilisation is that below which more CPU cures no latency.
+	MinUtilisation = 0.25
+	// Above maxUtilisation, any error is an overload.
+	maxUtilisation = 0.96
+	maxCells       = 64
+	maxCellMinutes = 30
 )
 
 // prior is from the M/G/1 queue: the wait at percentile p is about -ln(1-p) mean waits.
@@ -118,14 +118,14 @@ func (l *Latency) Utilisation(o Objective, pod Pod, latency float64) (float64, b
 	f := l.factors(o)
 	spare := max(latency, 1.1*f[0]) - f[0] - f[1]*pod.stretch()
 	if spare <= 0 {
-		return LeastUtilisation, false
+		return MinUtilisation, false
 	}
 	// Solves u²/(1-u) = y.
 	y := min(spare*pod.Cores/(f[2]*pod.Service), 1e6)
 	utilisation := pod.burst() * (math.Sqrt(y*y+4*y) - y) / 2
 	// The curve is trusted only a little beyond where it has been seen.
-	trusted := online.Clamp(l.Proven+0.35*(pod.burst()-l.Proven), 0.7, min(1, mostUtilisation*pod.burst()))
-	return online.Clamp(utilisation, LeastUtilisation, trusted), true
+	trusted := online.Clamp(l.Proven+0.35*(pod.burst()-l.Proven), 0.7, min(1, maxUtilisation*pod.burst()))
+	return online.Clamp(utilisation, MinUtilisation, trusted), true
 }
 
 // Observe takes a latency that stands for elapsed seconds.
@@ -149,7 +149,7 @@ func (l *Latency) Observe(o Objective, pod Pod, utilisation, latency, elapsed fl
 	l.followRelease(pod.Service, elapsed)
 	c := l.cellFor(pod, utilisation)
 	minutes := min(elapsed/online.Minute, 5)
-	c.Minutes = min(c.Minutes+minutes, mostCellMinutes)
+	c.Minutes = min(c.Minutes+minutes, maxCellMinutes)
 	share := minutes / c.Minutes
 	c.Stretch += share * (pod.stretch() - c.Stretch)
 	c.Wait += share * (pod.wait(utilisation) - c.Wait)
@@ -174,14 +174,6 @@ func (l *Latency) followRelease(service, elapsed float64) {
 	l.Service.Add(service, elapsed, online.Hour)
 }
 
-// ForgetAbove drops what was learned from pods of more than cores, which they turn out not to have used.
-func (l *Latency) ForgetAbove(o Objective, cores float64) {
-	l.Cells = slices.DeleteFunc(l.Cells, func(c cell) bool { return c.SizeClass > sizeClass(cores) })
-	if len(l.Cells) > 0 {
-		l.fit(o)
-	}
-}
-
 func sizeClass(cores float64) int { return int(math.Round(1.5 * math.Log2(cores))) }
 
 func (l *Latency) cellFor(pod Pod, utilisation float64) *cell {
@@ -191,7 +183,7 @@ func (l *Latency) cellFor(pod Pod, utilisation float64) *cell {
 			return c
 		}
 	}
-	if len(l.Cells) >= mostCells {
+	if len(l.Cells) >= maxCells {
 		lightest := slices.MinFunc(l.Cells, func(a, b cell) int { return cmp.Compare(a.Minutes, b.Minutes) })
 		l.Cells = slices.DeleteFunc(l.Cells, func(c cell) bool { return c == lightest })
 	}

@@ -115,6 +115,11 @@ func (q *Queue) Interrupt() {
 	q.Recent, q.Inferred.Before, q.Busy, q.BusyFor = nil, stretch{}, false, 0
 }
 
+// ForgetBound drops what was learned from consumers that turn out to have been blocked.
+func (q *Queue) ForgetBound() {
+	q.Proved, q.PodCores, q.PodRate, q.Spell, q.BusyShare, q.Inferred = false, 0, 0, spell{}, online.Mean{}, inferred{}
+}
+
 // learnBound finds whether CPU is what holds a busy consumer back.
 func (q *Queue) learnBound(s QueueSample, elapsed float64) {
 	if !s.UseKnown || s.Consumers == 0 {

@@ -92,11 +92,11 @@ const calmBand = 0.04
 
 // Calm reports whether the load is going nowhere, so that what a change would gain is mostly noise.
 func (m *Model) Calm() bool {
-	return m.HeldFor >= 45*online.Minute || m.Steady() && m.flat()
+	return m.HeldFor >= 45*online.Minute || m.steady() && m.flat()
 }
 
-// Steady reports whether the load has stayed within a few percent for the last hour.
-func (m *Model) Steady() bool {
+// steady reports whether the load has stayed within a few percent for the last hour.
+func (m *Model) steady() bool {
 	hour := m.Smooth[4].Value
 	return math.Abs(m.Smooth[2].Value-hour) <= calmBand*hour && math.Abs(m.Smooth[3].Value-hour) <= calmBand*hour
 }

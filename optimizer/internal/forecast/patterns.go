@@ -30,6 +30,8 @@ type patterns struct {
 type profile struct {
 	// Slots is negative where nothing has been seen.
 	Slots []float32 `json:"slots,omitempty"`
+	// Surges has, for each slot, what its last visit saw if that was far above the usual.
+	Surges []float32 `json:"surges,omitempty"`
 	// Visit is the average in slot number Slot, counted from the epoch. It joins Slots when the slot
 	// ends, so that the present is never mistaken for a pattern.
 	Slot  int64       `json:"slot,omitempty"`
@@ -38,10 +40,10 @@ type profile struct {
 
 func (p *patterns) observe(at time.Time, elapsed, load, hourAverage float64) {
 	if hourAverage > 0 {
-		hourly.observe(&p.Hourly, at, elapsed, load/hourAverage)
+		hourly.observe(&p.Hourly, at, elapsed, load/hourAverage, 1)
 	}
-	daily.observe(&p.Daily, at, elapsed, load)
-	weekly.observe(&p.Weekly, at, elapsed, load)
+	daily.observe(&p.Daily, at, elapsed, load, hourAverage)
+	weekly.observe(&p.Weekly, at, elapsed, load, hourAverage)
 }
 
 func (c cycle) index(slot int64) int {
@@ -49,7 +51,7 @@ func (c cycle) index(slot int64) int {
 	return int((slot%n + n) % n)
 }
 
-func (c cycle) observe(p *profile, at time.Time, elapsed, value float64) {
+func (c cycle) observe(p *profile, at time.Time, elapsed, value, typical float64) {
 	if len(p.Slots) != c.slots {
 		p.Slots = make([]float32, c.slots)
 		for i := range p.Slots {
@@ -57,14 +59,32 @@ func (c cycle) observe(p *profile, at time.Time, elapsed, value float64) {
 		}
 	}
 	if slot := at.Unix() / c.slotSeconds; slot != p.Slot {
-		if usual, seen := &p.Slots[c.index(p.Slot)], float32(p.Visit.Value); p.Visit.Known() && *usual < 0 {
-			*usual = seen
-		} else if p.Visit.Known() {
-			*usual += c.share * (seen - *usual)
+		if p.Visit.Known() {
+			c.join(p, float32(p.Visit.Value), float32(typical))
 		}
 		p.Slot, p.Visit = slot, online.Mean{}
 	}
 	p.Visit.Add(value, elapsed, online.Day)
+}
+
+// join ends a visit. One surge is no pattern: it counts only as far as the visit before saw it too.
+// typical stands for the usual value of a slot that has none yet.
+func (c cycle) join(p *profile, seen, typical float32) {
+	const surge = 1.25
+	if len(p.Surges) != c.slots {
+		p.Surges = make([]float32, c.slots)
+	}
+	usual, last, share := &p.Slots[c.index(p.Slot)], &p.Surges[c.index(p.Slot)], c.share
+	if *usual < 0 {
+		*usual, share = typical, 1
+	}
+	counted := seen
+	if seen > surge**usual {
+		counted, *last = max(min(seen, *last), *usual), seen
+	} else {
+		*last = 0
+	}
+	*usual += share * (counted - *usual)
 }
 
 // look returns the usual value now, and its highest over the next ahead seconds.

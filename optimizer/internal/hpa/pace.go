@@ -117,6 +117,9 @@ func (h *History) Step(p *Pace, at float64, change int32) {
 
 // Stabilised is the count nearest to the last Wish that the windows agree on.
 func (h *History) Stabilised(p *Pace, current int32) int32 {
+	if len(h.Highs) == 0 || len(h.Lows) == 0 {
+		return current
+	}
 	if p.plain {
 		return h.Highs[0].Replicas
 	}

@@ -6,8 +6,17 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
-// Echo notices use that only mirrors the limit, as a heap set to a share of it does. Sizing such a
-// container by its use would ratchet the limit for ever.
+const (
+	// nearLimit is the share of its limit from which use calls for a raise.
+	nearLimit = 0.95
+	// maxUnproved is the multiple by which a limit may rise in a week, unless a kill shows that the need is real.
+	maxUnproved = 2
+	// proof is for how long use must mirror the limit.
+	proof = 30 * online.Minute
+)
+
+// Echo notices use that only mirrors the limit, as a page cache or a heap set to a share of it does.
+// Sizing such a container by its use would ratchet the limit for ever.
 type Echo struct {
 	// Limit is the present limit, and Share the part of it that is in use.
 	Limit float64     `json:"limit,omitempty"`
@@ -15,52 +24,58 @@ type Echo struct {
 	// Size and SizeShare are the same before the last change of limit.
 	Size      float64 `json:"size,omitempty"`
 	SizeShare float64 `json:"sizeShare,omitempty"`
-	// Matched is for how long the share has been what it was before.
+	// Matched is for how long the share has been what it was before, or use has stayed at the highest limit allowed.
 	Matched float64 `json:"matched,omitempty"`
-	// LastShare is that of the latest sample. Awaited is the last one before a raise, until use has moved.
-	LastShare float64 `json:"lastShare,omitempty"`
-	Awaited   float64 `json:"awaited,omitempty"`
+	// From is the limit that use first came near, and Calm for how long it has not come near any.
+	From float64 `json:"from,omitempty"`
+	Calm float64 `json:"calm,omitempty"`
 	// Proved says that use followed the limit, which should therefore go back to Size and stay.
 	Proved bool `json:"proved,omitempty"`
 }
 
-// Observe takes the use under a limit.
-func (e *Echo) Observe(use, limit, elapsed float64) {
-	const tellingChange, sameShare = 0.08, 0.015
+// MaxLimit is the most that use alone may raise the limit to.
+func (e *Echo) MaxLimit() float64 {
+	if e.From == 0 {
+		return math.Inf(1)
+	}
+	return maxUnproved * e.From
+}
+
+// Observe takes the use under a limit, and the limit that the container's owner declared.
+func (e *Echo) Observe(use, limit, declared, elapsed float64) {
+	const tellingChange, sameShare, otherShare = 0.08, 0.015, 0.25
 	share := use / limit
 	if e.Proved {
-		if e.Proved = math.Abs(share/e.SizeShare-1) < 0.25 || limit != e.Limit; limit > e.Size {
-			e.Size = limit
+		if e.Proved = math.Abs(share/e.SizeShare-1) < otherShare || limit != e.Limit || e.From > 0; limit > e.Limit {
+			e.Size = max(e.Size, limit)
 		}
 		e.Limit = limit
+		e.watchLimit(share, declared, elapsed)
 		return
 	}
 	if limit != e.Limit {
-		*e = Echo{Limit: limit, Size: e.Limit, SizeShare: e.Share.Value, Awaited: e.LastShare}
-	}
-	if e.chases(share) {
-		e.Proved, e.Size, e.SizeShare = true, limit, share
-		return
+		*e = Echo{Limit: limit, Size: e.Limit, SizeShare: e.Share.Value, From: e.From}
 	}
 	e.Share.Add(share, elapsed, online.Hour)
-	if e.SizeShare == 0 || math.Abs(limit/e.Size-1) < tellingChange || math.Abs(share/e.SizeShare-1) > sameShare || e.Share.Weight > 0.9 {
+	e.watchLimit(share, declared, elapsed)
+	// A container that needed the memory would have been killed by now.
+	pinned := share > nearLimit && limit*minHeadroom >= e.MaxLimit()
+	mirrors := e.SizeShare > 0 && math.Abs(limit/e.Size-1) >= tellingChange && math.Abs(share/e.SizeShare-1) <= sameShare && e.Share.Weight <= 0.9
+	if e.Matched += elapsed; !pinned && !mirrors {
 		e.Matched = 0
-		return
 	}
-	e.Matched += elapsed
-	e.Proved = e.Matched >= 30*online.Minute
+	if e.Proved = e.Matched >= proof; e.Proved && pinned {
+		e.Size, e.SizeShare = e.From, share
+	}
 }
 
-// chases reports that use has jumped straight back to the share that called for a raise, and so is
-// about to call for the next.
-func (e *Echo) chases(share float64) bool {
-	const exactly, nearLimit = 0.005, 0.95
-	e.LastShare = share
-	// A sample from before the raise says nothing yet.
-	if e.Awaited == 0 || math.Abs(share*e.Limit/(e.Awaited*e.Size)-1) <= exactly {
-		return false
+func (e *Echo) watchLimit(share, declared, elapsed float64) {
+	switch e.Calm += elapsed; {
+	case share > nearLimit && e.From == 0:
+		e.From, e.Calm = max(e.Limit, declared), 0
+	case share > nearLimit:
+		e.Calm = 0
+	case e.Calm > week:
+		e.From = 0
 	}
-	awaited := e.Awaited
-	e.Awaited = 0
-	return share > nearLimit && e.Limit > e.Size && math.Abs(share/awaited-1) <= exactly
 }

@@ -12,7 +12,7 @@ const (
 	mebibyte = 1 << 20
 	week     = 7 * online.Day
 	// Headroom over the peak: what is given, and the least that is tolerated before giving more.
-	headroom, leastHeadroom = 1.08, 1.03
+	headroom, minHeadroom = 1.08, 1.03
 	// A kill this soon after the last is a loop, in which every further step costs minutes of outage.
 	loopWindow = 15 * online.Minute
 	// A loop's need may be a start-up spike that no sample ever shows, so it is kept for long.
@@ -110,7 +110,7 @@ func (m *Model) Killed(at, now time.Time, size float64, running bool) bool {
 	}
 	// A container that dies at every size has a fault, and must not take the node with it.
 	floor = min(floor, max(m.loopCeiling(), size))
-	m.LastKill, m.KilledAt = at, size
+	m.LastKill, m.KilledAt, m.Echo.From = at, size, 0
 	if floor <= m.Floor {
 		return false
 	}
@@ -148,7 +148,7 @@ func (m *Model) Need(load float64, unlimited bool) (least, wanted float64) {
 	}
 	// Until a week has been seen, allow for a higher peak, the more so the more use varies.
 	unseen := max(0, 1-m.Peak.Sampled/week) * max(0, m.Peak.Value()-m.Usual.Value) / 4
-	return peak * leastHeadroom, likely*headroom + unseen
+	return peak * minHeadroom, likely*headroom + unseen
 }
 
 // Sampled is for how long use has been seen.

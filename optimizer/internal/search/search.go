@@ -35,8 +35,8 @@ type Problem struct {
 	Risk  Risk
 	// Replicas is the present count, of which Ready serve already and Stuck are not expected to.
 	Replicas, Ready, Stuck int32
-	// ScalePrice is the least charged for a change with another count, and ChurnShare of a pod's price for each pod removed.
-	ScalePrice, ChurnShare float64
+	// ScalePrice is the least charged for a change with another count.
+	ScalePrice float64
 }
 
 // Choice is a replica count for one of the Sizes.
@@ -44,7 +44,7 @@ type Choice struct {
 	// Size indexes Problem.Sizes, and is -1 if there was nothing to choose.
 	Size     int
 	Replicas int32
-	// Shortfall is the share of Needed that is not met, in steps of shortfallStep. It outranks Score.
+	// Shortfall is by how much Needed is not met, in steps of shortfallStep. It outranks Score.
 	Shortfall float64
 	// Score is the total price, of which Risk is one part.
 	Score, Risk float64
@@ -72,7 +72,7 @@ func (p *Problem) Evaluate(size int, replicas int32) Choice {
 	risk := p.Risk.Soon(float64(min(replicas, p.Ready))*s.LoadSoon) + p.Risk.Later(p.serving(replicas)*s.LoadLater)
 	score := float64(replicas)*s.Price + s.ChangePrice + risk
 	if replicas != p.Replicas {
-		score += max(0, p.ScalePrice-s.ChangePrice) + p.ChurnShare*s.Price*float64(max(0, p.Replicas-replicas))
+		score += max(0, p.ScalePrice-s.ChangePrice)
 	}
 	return Choice{Size: size, Replicas: replicas, Shortfall: p.shortfall(s, replicas), Score: score, Risk: risk}
 }
@@ -88,7 +88,8 @@ func (p *Problem) serving(replicas int32) float64 {
 func (p *Problem) shortfall(s *Size, replicas int32) float64 {
 	share := s.TooSmall
 	if serving := p.serving(replicas); serving < s.Needed-tolerance {
-		share = max(share, 1-serving/s.Needed)
+		// As a logarithm, twice the pods are better however far both fall short.
+		share = max(share, math.Log(s.Needed/max(serving, 0.5)), tolerance)
 	}
 	return math.Ceil(share/shortfallStep) * shortfallStep
 }

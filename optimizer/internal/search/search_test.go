@@ -18,7 +18,7 @@ func randomProblem(r *rand.Rand) search.Problem {
 	sometimes := func(most float64) float64 { return float64(r.IntN(2)) * r.Float64() * most }
 	p := search.Problem{
 		Risk:     fading{sometimes(200), sometimes(200), 0.5 + 10*r.Float64()},
-		Replicas: 1 + r.Int32N(30), ScalePrice: sometimes(2), ChurnShare: sometimes(0.6),
+		Replicas: 1 + r.Int32N(30), ScalePrice: sometimes(2),
 	}
 	p.Ready = r.Int32N(p.Replicas + 1)
 	p.Stuck = r.Int32N(2) * r.Int32N(p.Replicas-p.Ready+1)

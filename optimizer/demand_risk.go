@@ -46,26 +46,9 @@ func (e *exposure) capacityAt(chance float64) float64 {
 }
 
 // latencyDoubt is half the load by which one deviation of latency moves a pod's capacity.
-func (p *pass) latencyDoubt() float64 {
-	model, objective, pod := &p.Load.Latency, p.policy.latency, p.queueingPod(p.realCores(p.main()))
-	atTarget, _ := model.Utilisation(objective, pod, objective.Target)
-	below, _ := model.Utilisation(objective, pod, objective.Target*math.Exp(-model.Noise()))
+func latencyDoubt(m *model) float64 {
+	latency, objective, pod := &m.st.Load.Latency, m.policy.latency, m.queueingPod(m.realCores())
+	atTarget, _ := latency.Utilisation(objective, pod, objective.Target)
+	below, _ := latency.Utilisation(objective, pod, objective.Target*math.Exp(-latency.Noise()))
 	return online.Clamp(0.5*math.Log(atTarget/below), 0.015, 0.15)
-}
-
-// findLatencyAim is the latency that capacity is planned for: under the target by the noise in it,
-// and by less or more as the budget goes unspent or overspent.
-func (p *pass) findLatencyAim() float64 {
-	deviations := 1 - p.Budget.Unspent() + 0.3*max(0, p.Budget.Pressure)
-	margin := deviations * p.Load.Latency.Noise()
-	if p.Load.Unit == unitRequests {
-		// A percentile rests on the few requests beyond it, and scatters however idle the pods are.
-		beyond := p.Load.Forecast.Hourly() * online.Minute * (1 - p.policy.latency.Percentile)
-		margin += min(0.6, 0.8/math.Sqrt(beyond)) * (1 - p.Budget.Unspent())
-	}
-	aim := p.policy.latency.Target * math.Exp(-margin)
-	if missed := p.Load.Missed; missed != nil {
-		aim = online.Clamp(0.9*p.modelledLatency(*missed), 0.75*aim, aim)
-	}
-	return aim
 }

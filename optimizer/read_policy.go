@@ -2,9 +2,11 @@ package optimizer
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -44,6 +46,9 @@ type settings struct {
 	// queries are the signals that the policy asks for, and so must be known before anything is lowered.
 	queries v1alpha1.PrometheusSignals
 	price   Price
+	// hpaMode says that the targets alone set the replicas, as they do in an HPA: the policy has no SLO
+	// to weigh them against, and no CPU request to choose.
+	hpaMode bool
 }
 
 func newSettings(spec *v1alpha1.ScalingPolicySpec, obs *Observation) settings {
@@ -68,6 +73,8 @@ func newSettings(spec *v1alpha1.ScalingPolicySpec, obs *Observation) settings {
 	if spec.SLO != nil {
 		s.readSLO(spec.SLO)
 	}
+	s.hpaMode = s.managesReplicas && len(s.targets) > 0 && !s.hasLatencySLO() && !s.judgesQueue && len(s.queries.Queues) == 0 &&
+		!slices.ContainsFunc(obs.Containers, func(c Container) bool { return s.controls(c.Name, corev1.ResourceCPU) })
 	return s
 }
 
@@ -91,17 +98,20 @@ func (s *settings) readBounds(bounds *v1alpha1.ReplicaBounds) {
 	}
 }
 
-// within brings a count inside the bounds of a workload that is awake.
+// within brings replicas inside the bounds of a workload that is awake.
 func (s *settings) within(replicas int32) int32 {
 	return min(max(replicas, s.minReplicas, 1), s.maxReplicas)
 }
 
 func (s *settings) isIdle(replicas int32) bool { return s.mayIdle && replicas <= s.idleReplicas }
 
-// paced says that the policy has metrics, triggers, a behavior or a fallback to set or bound the count.
+// paced says that the policy has metrics, triggers, a behavior or a fallback to set or bound the replicas.
 func (s *settings) paced() bool {
 	return s.managesReplicas && (len(s.targets) > 0 || s.spec.Behavior != nil || s.fallback != nil)
 }
+
+// pacesGoal says that spec.behavior holds the joint choice as a whole, and not only what the targets ask for.
+func (s *settings) pacesGoal() bool { return s.paced() && s.spec.Behavior != nil && !s.hpaMode }
 
 func (s *settings) readSLO(slo *v1alpha1.SLO) {
 	if slo.Latency != nil && slo.Latency.Target.Duration > 0 {
@@ -135,11 +145,6 @@ func share(percent string, fallback float64) float64 {
 
 func (s *settings) hasLatencySLO() bool { return s.latency.Target > 0 }
 
-// span is a range of requests, in cores or bytes.
-type span struct{ low, high float64 }
-
-func (s span) clamp(value float64) float64 { return min(max(value, s.low), s.high) }
-
 // entry returns what the policy says of a container.
 func (s *settings) entry(container string) v1alpha1.ContainerPolicy {
 	var entry v1alpha1.ContainerPolicy
@@ -151,12 +156,28 @@ func (s *settings) entry(container string) v1alpha1.ContainerPolicy {
 	return entry
 }
 
-// bounds returns the policy's bounds on a container's requests.
-func (s *settings) bounds(container string) (cpu, memory span) {
+// controls reports whether the policy lets Trimtab size one resource of a container.
+func (s *settings) controls(container string, name corev1.ResourceName) bool {
 	entry := s.entry(container)
-	cores := func(q *resource.Quantity) float64 { return float64(q.MilliValue()) / 1000 }
-	bytes := func(q *resource.Quantity) float64 { return float64(q.Value()) }
-	return spanOf(entry.CPU, cores), spanOf(entry.Memory, bytes)
+	return s.spec.Resize != v1alpha1.ResizeNever && entry.Mode != v1alpha1.ContainerOff &&
+		(len(entry.ControlledResources) == 0 || slices.Contains(entry.ControlledResources, name))
+}
+
+// paused says that spec.pause holds changes in a direction.
+func (s *settings) paused(direction v1alpha1.PauseDirection) bool {
+	pause := s.spec.Pause
+	return pause != nil && (pause.Direction == direction || pause.Direction != v1alpha1.PauseUp && pause.Direction != v1alpha1.PauseDown)
+}
+
+// utilisationCap is the lowest target on a container's use of a resource, as a share, or zero.
+func (s *settings) utilisationCap(container string, of corev1.ResourceName) float64 {
+	share := 0.0
+	for i := range s.targets {
+		if t := &s.targets[i]; t.isUtilisation(of) && (t.container == "" || t.container == container) {
+			share = minSet(share, t.value/100)
+		}
+	}
+	return share
 }
 
 func spanOf(bounds *v1alpha1.ResourceBounds, number func(*resource.Quantity) float64) span {
@@ -171,9 +192,9 @@ func spanOf(bounds *v1alpha1.ResourceBounds, number func(*resource.Quantity) flo
 }
 
 // changeability combines what the policy, the cluster and the container allow.
-func (s *settings) changeability(own Changeability, inPlace bool) Changeability {
+func (s *settings) changeability(container string, name corev1.ResourceName, own Changeability, inPlace bool) Changeability {
 	switch mode := s.spec.Resize; {
-	case own == ChangeNever, mode == v1alpha1.ResizeNever, mode == v1alpha1.ResizeInPlace && !inPlace:
+	case own == ChangeNever, !s.controls(container, name), mode == v1alpha1.ResizeInPlace && !inPlace:
 		return ChangeNever
 	case own == ChangeRestarts, mode == v1alpha1.ResizeRollout, !inPlace:
 		return ChangeRestarts

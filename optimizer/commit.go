@@ -1,0 +1,66 @@
+package optimizer
+
+import (
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/forecast"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+// report is what was last decided and said, so that what is said next differs only on material change.
+type report struct {
+	// Proposed counts the Decisions in a row that asked for a change which was then not seen, and
+	// NotApplied says that none is being made, as in Recommend mode.
+	Proposed   int  `json:"proposed,omitempty"`
+	NotApplied bool `json:"ignored,omitempty"`
+	// Pending says that the last goal was not the shape of its time.
+	Pending bool `json:"pending,omitempty"`
+
+	Goal     *Shape `json:"goal,omitempty"`
+	NextBest *Shape `json:"nextBest,omitempty"`
+	// GoalNeeded is when nothing much cheaper than Goal would last have done.
+	GoalNeeded moment `json:"goalNeeded,omitempty"`
+
+	Limited   *Limitation `json:"limited,omitempty"`
+	LimitedAt moment      `json:"limitedAt,omitempty"`
+}
+
+// commit remembers a Decision, to know it when it is observed.
+func commit(st *learned, m *model, d *demand, l *limits, g *goal, next *step, decision *Decision) {
+	for i := range st.Containers {
+		st.Containers[i].Decided = next.sizes[i]
+	}
+	if t := &st.Targets; m.policy.paced() {
+		t.Pace, t.From, t.To, t.DecidedAt = next.pace, m.obs.Replicas, next.replicas, st.now()
+	}
+	if next.replicas == 0 && m.policy.managesReplicas && (m.obs.Replicas > 0 || m.policy.isIdle(0)) {
+		decision.SaveNow = decision.SaveNow || !st.Track.Parked && m.policy.spec.Pause != nil
+		st.Track.Parked = true
+	} else if m.obs.Replicas > 0 {
+		st.Track.Parked = false
+	}
+	if next.restarts && !m.restarts(next.sizes) {
+		// No later Observation will show that this size, which could have gone in place, replaced the pods.
+		st.Track.Restarted = st.now()
+	}
+	if st.Track.LastingCores = g.lastingCores; d.modelled && !l.idle {
+		if st.Load.Evidence < 30*online.Minute {
+			// The first forecasts are mostly doubt, and would pass for the week's peak.
+			st.Load.History = forecast.History{}
+		}
+		st.Load.History.Add(d.level.Load, d.level.Softness, m.elapsed)
+		st.UsualCost.Add(g.cost(m), m.elapsed, online.Day)
+	}
+
+	r := &st.Report
+	if r.Proposed++; !changes(m, next.shape) {
+		r.Proposed = 0
+	}
+	if r.Goal == nil || r.Goal.CostPerHour != decision.Goal.CostPerHour || requestedCost(m, g.shape) >= (1-materialChange)*r.Goal.CostPerHour {
+		r.GoalNeeded = st.now()
+	}
+	r.Pending, r.Goal, r.NextBest = changes(m, g.shape), decision.Goal.clone(), decision.NextBest.clone()
+	if next.limited.Reason != "" {
+		r.Limited, r.LimitedAt = new(next.limited), st.now()
+	} else if decision.Limited == nil {
+		r.Limited = nil
+	}
+}

@@ -1,0 +1,253 @@
+package optimizer
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/triggers/catalog"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const sizeStays = " The size stays while other workloads' changes are queued."
+
+var fixedMessages = map[v1alpha1.Reason]string{
+	v1alpha1.ReasonPaused:        "spec.pause is set.",
+	v1alpha1.ReasonScaledToZero:  "Someone scaled the workload to zero. Scaling resumes when it has a replica again.",
+	v1alpha1.ReasonIdle:          "No work is waiting, so no pod runs.",
+	v1alpha1.ReasonOutOfBounds:   "Replicas or requests are outside the bounds of the policy or the namespace.",
+	v1alpha1.ReasonResizeRefused: "A node has no room for the size asked for, so it is withdrawn and replicas make up for it.",
+	v1alpha1.ReasonLimitRestored: "A limit is below the declared one, and nothing would show the harm of that, so it is raised.",
+	v1alpha1.ReasonStartupCPU:    "A pod that is not ready uses all of its CPU limit, so pods get the CPU that a start-up needs.",
+}
+
+// explainFixed gives the reason of a step that is no choice among shapes.
+func explainFixed(m *model, next *step) (v1alpha1.Reason, string) {
+	switch {
+	case next.reason == v1alpha1.ReasonIdle && m.targets.unsure:
+		return v1alpha1.ReasonSignalUnknown, m.targets.unknown + " is unknown, so the workload stays idle."
+	case next.reason == v1alpha1.ReasonIdle && next.replicas > 0:
+		return next.reason, "No work is waiting, so the workload runs spec.replicas.idle."
+	}
+	return next.reason, fixedMessages[next.reason]
+}
+
+// targetBinds reports whether a metric or a trigger is what sets the replicas.
+func targetBinds(m *model, l *limits, next *step) bool {
+	highest := &m.targets.highest
+	return highest.Known && (m.policy.hpaMode || l.asked >= next.replicas && highest.Replicas >= max(next.replicas, m.obs.Replicas))
+}
+
+func explainHold(m *model, d *demand, l *limits, g *goal, next *step, limited *Limitation) (v1alpha1.Reason, string) {
+	hold, binds := l.noLowering, targetBinds(m, l, next)
+	switch {
+	case next.reason != "":
+		return explainFixed(m, next)
+	case m.targets.unknown != "":
+		return v1alpha1.ReasonSignalUnknown, m.targets.unknown + " is unknown, so nothing is scaled down."
+	case hold.Reason == v1alpha1.ReasonSignalUnknown && m.pods.ready > 0 && !m.policy.hpaMode && !m.targets.highest.fallback:
+		return hold.Reason, hold.Message
+	case limited != nil:
+		return limited.Reason, limited.Message
+	case binds && m.targets.highest.fallback:
+		return v1alpha1.ReasonFallback, describeProposal(m, next)
+	case next.paced && binds:
+		return v1alpha1.ReasonBehaviorLimited, describeProposal(m, next)
+	case next.paced:
+		return v1alpha1.ReasonBehaviorLimited, "Another number of replicas would be better, but spec.behavior does not allow it yet."
+	case m.policy.hpaMode:
+		return v1alpha1.ReasonSteady, describeProposal(m, next)
+	case m.pods.starting > 0, changes(m, g.shape) && m.policy.managesReplicas:
+		return v1alpha1.ReasonWaitingForPods, "New capacity must be ready before any is given up."
+	case hold.Reason != "" && (hold.Reason != v1alpha1.ReasonSteady || !binds):
+		return hold.Reason, hold.Message
+	case binds:
+		return v1alpha1.ReasonSteady, describeProposal(m, next)
+	case m.obs.ResizesQueued && m.anyChange(changeLive):
+		return v1alpha1.ReasonSteady, describeLoad(m, d, l, g.shape) + sizeStays
+	}
+	if saving := savingWithoutCPULimit(m, d, l, next); saving > 0 {
+		return v1alpha1.ReasonSteady, fmt.Sprintf("%s The CPU request stays because its limit would fall with it; without a CPU limit, the workload would cost %.0f%% less.",
+			describeLoad(m, d, l, g.shape), 100*saving/requestedCost(m, next.shape))
+	}
+	return v1alpha1.ReasonSteady, describeLoad(m, d, l, g.shape) + " No change would save enough."
+}
+
+func explainChange(m *model, d *demand, l *limits, g *goal, next *step) (v1alpha1.Reason, string) {
+	forced, scaled := next.forced, next.replicas != m.obs.Replicas
+	if m.sameSize(next.sizes) {
+		forced = ""
+	}
+	woken := scaled && m.policy.isIdle(m.obs.Replicas) && m.targets.busy && !m.hasQueue
+	switch e := &m.st.Experiment; {
+	case next.reason != "":
+		return explainFixed(m, next)
+	case forced == v1alpha1.ReasonTrialReverted:
+		return forced, describeReverted(m)
+	case forced == v1alpha1.ReasonOOMKilled, forced == v1alpha1.ReasonMemoryDemand:
+		return forced, describeMemory(m, l, next.sizes, forced)
+	case fixedMessages[forced] != "":
+		return forced, fixedMessages[forced]
+	case scaled && !woken && next.replicas == l.replicas && m.policy.minReplicas > 0:
+		return v1alpha1.ReasonOutOfBounds, fixedMessages[v1alpha1.ReasonOutOfBounds]
+	case scaled && (woken || targetBinds(m, l, next)):
+		return m.targets.highest.reason(next.replicas > m.obs.Replicas), describeProposal(m, next)
+	case !scaled && m.sameSize(next.sizes):
+		return v1alpha1.ReasonSteady, "The pods run with more than the template says, and Trimtab starts from what they have."
+	case hotPartition(m):
+		return partitionSkewed.Reason, partitionSkewed.Message
+	case m.st.Stall.Blocked:
+		return consumersBlocked.Reason, consumersBlocked.Message
+	case e.running() && next.replicas > m.obs.Replicas && next.replicas <= e.Replicas:
+		return v1alpha1.ReasonTryingReplicas, describeExperiment(e)
+	}
+	return reasonForShape(m, d, g), describeLoad(m, d, l, g.shape)
+}
+
+// reasonForShape compares the goal with the present shape.
+func reasonForShape(m *model, d *demand, g *goal) v1alpha1.Reason {
+	before := shape{m.obs.Replicas, pod{sizes: m.sizes(), load: m.podLoad(m.realSizes())}}
+	capacity, cheaper := float64(before.replicas)*before.load, g.cost(m) < before.cost(m)
+	traded := g.replicas != before.replicas && !m.sameSize(g.sizes) && (g.replicas > before.replicas) == (g.load < before.load)
+	switch {
+	case g.rollout && !g.short && capacity >= d.tolerable, cheaper && traded:
+		return v1alpha1.ReasonCheaperShape
+	case cheaper && float64(g.replicas)*g.load < 1.05*capacity:
+		return v1alpha1.ReasonOverProvisioned
+	case m.consumes() || d.byQueue:
+		return v1alpha1.ReasonQueueBacklog
+	case m.policy.hasLatencySLO():
+		return v1alpha1.ReasonLatencyAtRisk
+	}
+	return v1alpha1.ReasonCPUDemand
+}
+
+func (p *proposal) reason(raised bool) v1alpha1.Reason {
+	switch {
+	case p.fallback:
+		return v1alpha1.ReasonFallback
+	case !raised:
+		return v1alpha1.ReasonOverProvisioned
+	case p.resource == corev1.ResourceCPU:
+		return v1alpha1.ReasonCPUDemand
+	case p.trigger != nil && catalog.IsQueue(*p.trigger):
+		return v1alpha1.ReasonQueueBacklog
+	}
+	return v1alpha1.ReasonMetricAboveTarget
+}
+
+// describeLoad sets the signal that binds beside what a shape can serve.
+func describeLoad(m *model, d *demand, l *limits, s shape) string {
+	name, amount := "Load", func(load float64) string { return round(load) + " " + string(m.st.Load.Unit) }
+	if m.st.Load.Unit == unitCores {
+		name, amount = "CPU usage", formatCores
+	}
+	replicas, load := fmt.Sprint(s.replicas, " replicas"), s.load
+	if s.replicas == 1 {
+		replicas = "1 replica"
+	}
+	if s.replicas < l.maxReplicas {
+		load = min(load, l.trustedLoad)
+	}
+	serves := replicas + " of " + formatCores(m.mainCores(s.sizes)) + " can serve " + amount(float64(s.replicas)*load)
+	if len(m.containers) > 1 {
+		serves += ", limited by container " + m.st.Main
+	}
+	switch {
+	case d.byQueue || m.consumes() && m.st.Queue.Busy:
+		return fmt.Sprintf("%s messages are waiting, and draining them in %.0fs takes %s. %s.", round(m.queue.backlog.value), m.policy.queueDelay, amount(d.wanted), serves)
+	case m.overloaded && !m.withinTarget():
+		return fmt.Sprintf("Pods use all the CPU that they can, so the demand may be %s. %s.", amount(d.wanted), serves)
+	case !d.modelled:
+		return fmt.Sprintf("CPU usage calls for %s. %s.", amount(d.wanted), serves)
+	case m.overTarget():
+		return fmt.Sprintf("Latency is %s against %s, at %s. %s.", formatSeconds(m.latency.value), formatSeconds(m.policy.latency.Target), amount(m.load.value), serves)
+	}
+	return name + " is " + amount(m.load.value) + ", with a forecast peak of " + amount(max(d.risk.later.peak.Quantile(0.05), m.load.value)) + ". " + serves + "."
+}
+
+func describeProposal(m *model, next *step) string {
+	p := &m.targets.highest
+	var text string
+	switch {
+	case !p.Known && m.targets.busy:
+		return "There is work to do."
+	case !p.Known:
+		return "No target bears on the replicas."
+	case p.fallback:
+		text = fmt.Sprintf("%s keeps failing, so spec.replicas.fallback asks for %d", p.label, p.Replicas)
+	case p.kind == autoscalingv2.AverageValueMetricType:
+		text = fmt.Sprintf("%s is %s a replica against %s, which asks for %d", p.label, p.format(p.Measured), p.format(p.value), p.Replicas)
+	default:
+		text = fmt.Sprintf("%s is %s against %s, which asks for %d", p.label, p.format(p.Measured), p.format(p.value), p.Replicas)
+	}
+	if next.paced {
+		return fmt.Sprintf("%s; the stabilisation window and the limit on steps give %d for now.", text, next.replicas)
+	}
+	return text + "."
+}
+
+func (t *target) format(value float64) string {
+	switch {
+	case t.kind == autoscalingv2.UtilizationMetricType:
+		return fmt.Sprintf("%.0f%%", value)
+	case t.resource == corev1.ResourceCPU:
+		return formatCores(value)
+	case t.resource == corev1.ResourceMemory:
+		return formatBytes(value)
+	}
+	return round(value)
+}
+
+func describeExperiment(e *experiment) string {
+	seen := "The service is slow or failing although its pods have CPU to spare"
+	if e.Before.Plateau {
+		seen = "CPU usage stays at " + formatCores(e.Before.Use) + " a pod although there is room for more"
+	}
+	return fmt.Sprintf("%s, so %d replicas are being tried. They go back if they do not help.", seen, e.Replicas)
+}
+
+// describeReverted says what the trials that are remembered have shown.
+func describeReverted(m *model) string {
+	var said []string
+	for i := range m.st.Containers {
+		state := &m.st.Containers[i]
+		if floor := state.CPUTrial.floor(m.st); floor > 0 {
+			said = append(said, state.CPUTrial.Seen+" It requests at least "+formatCores(floor)+" for now.")
+		}
+		if floor := state.MemoryTrial.floor(m.st); floor > 0 {
+			said = append(said, state.MemoryTrial.Seen+" It requests at least "+formatBytes(floor)+" for now.")
+		}
+	}
+	return strings.Join(said, " ")
+}
+
+func describeMemory(m *model, l *limits, sizes []Container, reason v1alpha1.Reason) string {
+	for i, size := range sizes {
+		memory, next := &m.st.Containers[i].Memory, formatBytes(float64(size.Request.Memory))
+		if least, _ := memoryNeed(m, l, i, 0); size.Request.Memory <= m.containers[i].size.Request.Memory || least.reason != reason {
+			continue
+		}
+		if reason == v1alpha1.ReasonOOMKilled {
+			return fmt.Sprintf("Container %s was OOM-killed at %s, so it now requests %s.", size.Name, formatBytes(memory.KilledAt), next)
+		}
+		return fmt.Sprintf("Container %s has used %s, so it now requests %s.", size.Name, formatBytes(memory.Peak.Value()), next)
+	}
+	return "A container needs more memory."
+}
+
+// round writes a number to three figures, without an exponent.
+func round(value float64) string {
+	decimals := 0
+	if value > 0 {
+		decimals = int(online.Clamp(2-math.Floor(math.Log10(value)), 0, 4))
+	}
+	return strconv.FormatFloat(value, 'f', decimals, 64)
+}
+
+func formatSeconds(seconds float64) string { return fmt.Sprintf("%.0fms", seconds*1000) }

@@ -1,0 +1,305 @@
+package optimizer
+
+import (
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	// longInterval is more seconds than a running controller leaves between two Observations.
+	longInterval = 2 * online.Minute
+	// coarseAfter is how many long intervals, after short ones, show a coarse history rather than a run of faults.
+	coarseAfter = 3
+	// notAppliedAfter is how many Decisions in a row must go unheeded to show that none is being applied.
+	notAppliedAfter = 3
+	// A size that the nodes hold back is waited for deferredPatience. It is not asked for again until
+	// deferredMemory later if they are only full, or infeasibleMemory if they are too small.
+	deferredPatience, deferredMemory, infeasibleMemory = 5 * online.Minute, 30 * online.Minute, 6 * online.Hour
+)
+
+// track is what has been seen to happen to the workload, whoever did it.
+type track struct {
+	Replicas int32 `json:"replicas"`
+	// Raised and Lowered are for replicas or CPU; Resized is for any size, and Restarted for one that cannot go live.
+	Raised    moment `json:"raised,omitempty"`
+	Lowered   moment `json:"lowered,omitempty"`
+	Resized   moment `json:"resized,omitempty"`
+	Restarted moment `json:"restarted,omitempty"`
+	// Interrupted is when Observations last resumed after a restart, an outage or a jump of the clock.
+	Interrupted moment `json:"interrupted,omitempty"`
+	// PolicyAge is the seconds since PolicyCreated. It is kept only with replicas.initialCooldown.
+	PolicyCreated time.Time `json:"policyCreated,omitzero"`
+	PolicyAge     float64   `json:"policyAge,omitempty"`
+	// ResizesPerDay is the rate over the last several hours.
+	ResizesPerDay float64 `json:"resizesPerDay,omitempty"`
+	// LastingCores is the main container's CPU that suits the last days.
+	LastingCores float64 `json:"birthCores,omitempty"`
+
+	// ReadyCores is the main container's CPU over all ready pods, unchanged since Settled.
+	ReadyCores float64 `json:"readyCores,omitempty"`
+	Settled    moment  `json:"settled,omitempty"`
+	Overloaded moment  `json:"overloaded,omitempty"`
+	ErrorsUp   moment  `json:"errorsUp,omitempty"`
+	// Ready is the number of ready pods, and FormerReady what it was before some went, at Removed.
+	Ready       int32  `json:"ready,omitempty"`
+	FormerReady int32  `json:"formerReady,omitempty"`
+	Removed     moment `json:"removed,omitempty"`
+
+	// Startup is the seconds from a pod's creation to its readiness, as of the pod created at NewestPod.
+	Startup     online.Mean `json:"startup"`
+	NewestPod   time.Time   `json:"newestPod,omitzero"`
+	NewestReady time.Time   `json:"newestReady,omitzero"`
+
+	LaggingSince moment `json:"laggingSince,omitempty"`
+	// SurplusSince is when the replicas were first seen above the policy's maximum.
+	SurplusSince moment `json:"surplusSince,omitempty"`
+	// FailingFrom is the replicas when a pod last became ready, while others fail.
+	FailingFrom int32 `json:"failingFrom,omitempty"`
+	// Parked says that the policy itself allowed the present zero replicas.
+	Parked bool `json:"parked,omitempty"`
+
+	Draining         bool   `json:"draining,omitempty"`
+	QueuesEmptySince moment `json:"queuesEmptySince,omitempty"`
+	UnservedSince    moment `json:"unservedSince,omitempty"`
+	// When each optional signal was last known, and since when any has been unknown.
+	RateSeen      moment `json:"rateSeen,omitempty"`
+	QueueSeen     moment `json:"queueSeen,omitempty"`
+	ArrivalsSeen  moment `json:"arrivalsSeen,omitempty"`
+	ThrottledSeen moment `json:"throttledSeen,omitempty"`
+	UnknownSince  moment `json:"unknownSince,omitempty"`
+}
+
+// startup is the seconds that a new pod takes to become ready.
+func (l *learned) startup() float64 {
+	if !l.Track.Startup.Known() {
+		return online.Minute
+	}
+	return l.Track.Startup.Value
+}
+
+// lagging reports whether pods have yet to reach the size asked for. After a quarter of an hour they
+// are taken to be staying as they are.
+func (l *learned) lagging() bool {
+	return l.since(l.Track.LaggingSince) < 15*online.Minute+4*l.startup()
+}
+
+// advanceClock believes a long interval only if those before it were long too, as in history. Any
+// other is an outage or a jumping clock, and is evidence of nothing.
+func advanceClock(m *model) {
+	st, now := m.st, m.obs.Time
+	if st.Clock == 0 {
+		st.Clock, st.Time, st.Track.Replicas = 1, now, m.obs.Replicas
+	}
+	interval := max(0, now.Sub(st.Time).Seconds())
+	doubted := interval > longInterval && (st.Doubts > 0 || interval > 3*st.Interval)
+	if interval > longInterval {
+		st.Doubts = max(0, st.Doubts-1)
+	} else if interval > 0 {
+		st.Doubts = coarseAfter
+	}
+	if m.elapsed = min(interval, online.Hour); doubted {
+		m.elapsed = online.Minute
+	}
+	st.Clock += m.elapsed
+	if m.interrupted = doubted || m.obs.Resumed || now.Before(st.Time); m.interrupted {
+		// There may have been a surge or a job meanwhile.
+		st.Load.Forecast.Interrupt()
+		st.Queue.Interrupt()
+		st.Track.QueuesEmptySince, st.Track.Interrupted = 0, st.now()
+	}
+	st.Time, st.Interval = now, interval
+	// The policy's age is read off the clock once, and from then on counts the time observed.
+	if t, created := &st.Track, m.obs.PolicyCreated; !created.IsZero() && created.Equal(t.PolicyCreated) {
+		t.PolicyAge += m.elapsed
+	} else if !created.IsZero() {
+		t.PolicyCreated, t.PolicyAge = created, max(0, now.Sub(created).Seconds())
+	}
+}
+
+func trackPods(m *model) {
+	st, t, pods := m.st, &m.st.Track, &m.pods
+	if m.obs.Replicas > t.Replicas {
+		t.Raised = st.now()
+	} else if m.obs.Replicas < t.Replicas {
+		t.Lowered = st.now()
+	}
+	if pods.ready < t.Ready {
+		t.FormerReady, t.Removed = max(t.Ready, m.sampledPods()), st.now()
+	}
+	t.Replicas, t.Ready = m.obs.Replicas, pods.ready
+	if cores := float64(pods.ready) * m.realCores(); cores != t.ReadyCores {
+		// A new state has seen no change, and takes the pods as settled.
+		if t.ReadyCores = cores; st.Clock > 1 {
+			t.Settled = st.now()
+		}
+	}
+	st.heldFor(&t.SurplusSince, m.policy.managesReplicas && m.obs.Replicas > m.policy.maxReplicas && pods.ready > 0)
+	if m.policy.spec.GitOps.HasRepository() && m.obs.Replicas > 0 {
+		st.MaxReplicas.Add(float64(m.obs.Replicas), m.elapsed)
+	}
+
+	const maxStartup, podsRemembered = 15 * online.Minute, 8
+	// Each pod is timed once, or one that flaps would look like ever slower starts.
+	if pod := pods.newest; pod != nil && isNews(&t.NewestPod, pod.Created, m.obs.Time) {
+		if took := pod.ReadySince.Sub(pod.Created).Seconds(); took >= 0 && took <= maxStartup {
+			t.Startup.Add(min(took, online.Minute+3*st.startup()), 1, podsRemembered)
+		}
+	}
+	// While pods still become ready, those that fail may only be overloaded.
+	switch progress := isNews(&t.NewestReady, pods.lastReady, m.obs.Time); {
+	case pods.failing == 0 && pods.ready >= min(m.obs.Replicas, t.FailingFrom):
+		t.FailingFrom = 0
+	case pods.failing > 0 && t.FailingFrom == 0, t.FailingFrom > 0 && progress:
+		t.FailingFrom = max(m.obs.Replicas, 1)
+	}
+}
+
+// isNews reports whether a node's time is later than the last one seen, and keeps it if so.
+func isNews(last *time.Time, at, now time.Time) bool {
+	horizon := now.Add(clockSkew)
+	if last.After(horizon) {
+		*last = now
+	}
+	if !at.After(*last) || at.After(horizon) {
+		return false
+	}
+	*last = at
+	return true
+}
+
+func trackSizes(m *model) {
+	st, t, lagging := m.st, &m.st.Track, false
+	for i := range m.containers {
+		c, state := &m.containers[i], &st.Containers[i]
+		before := state.Asked
+		learnDeclared(m, c, state)
+		if state.Asked, lagging = c.asked, lagging || c.lagging; before.Name == "" || c.asked.near(before) {
+			continue
+		}
+		t.Resized, t.LaggingSince = st.now(), 0
+		beginTrials(m, i, before)
+		if c.asked.Request.CPU > before.Request.CPU {
+			t.Raised = st.now()
+		} else if c.asked.Request.CPU < before.Request.CPU {
+			t.Lowered = st.now()
+		}
+		if c.asked.Request.Memory != before.Request.Memory {
+			state.MemoryChanged = st.now()
+		}
+		if cpuDimension.differs(c.asked, before) && c.rules.CPU != changeLive || memoryDimension.differs(c.asked, before) && c.rules.Memory != changeLive {
+			t.Restarted = st.now()
+		}
+		// The peak or the OOM kill behind a raise that no checkpoint has was lost with the controller that saw it.
+		if raised := c.asked.Request.Memory; m.obs.Resumed && raised > before.Request.Memory && before.Request.Memory > 0 {
+			state.Memory.Justify(float64(raised))
+		}
+	}
+	st.heldFor(&t.LaggingSince, lagging)
+	const rateWindow = 6 * online.Hour
+	if t.ResizesPerDay *= rateWindow / (rateWindow + m.elapsed); t.Resized == st.now() && m.elapsed > 0 {
+		t.ResizesPerDay += online.Day / rateWindow
+	}
+	if r := &st.Report; max(t.Raised, t.Lowered, t.Resized) == st.now() {
+		r.Proposed, r.NotApplied = 0, false
+	} else if r.Proposed > notAppliedAfter {
+		r.NotApplied = true
+	}
+}
+
+// learnDeclared follows the owner's size: that which the cluster reports, or else the first one seen
+// and any change that Trimtab did not ask for. After a restart, a change may be one that it has forgotten.
+func learnDeclared(m *model, c *containerReading, state *containerState) {
+	declared, first := &state.Declared, state.Declared.Name == ""
+	for _, d := range dimensions {
+		if first || !m.obs.Resumed && d.differs(c.asked, state.Asked) && d.differs(c.asked, state.Decided) {
+			d.set(&declared.Request, d.get(c.asked.Request))
+			d.set(&declared.Limit, d.get(c.asked.Limit))
+		}
+		if request := d.get(c.rules.DeclaredRequest.plausible()); request > 0 {
+			d.set(&declared.Request, request)
+		}
+		if limit := d.get(c.rules.DeclaredLimit.plausible()); limit > 0 {
+			d.set(&declared.Limit, limit)
+		}
+	}
+	owners := withDefaults(state.Name, declared.Request, declared.Limit)
+	if *declared = owners; c.limits == limitsStay || allGuaranteed(m.obs.Containers) {
+		owners = c.asked
+	}
+	if state.Ratio = (Ratios{}); owners.Limit.CPU > 0 {
+		state.Ratio.CPU = max(1, owners.Limit.CPU/owners.Request.CPU)
+	}
+	if owners.Limit.Memory > 0 {
+		state.Ratio.Memory = max(1, float64(owners.Limit.Memory)/float64(owners.Request.Memory))
+	}
+}
+
+// room is what the nodes have refused to give pods in place.
+type room struct {
+	HeldSince moment `json:"heldSince,omitempty"`
+	// Granted is the most that each container may newly ask for, until GrantedUntil.
+	Granted      map[string]Resources `json:"granted,omitempty"`
+	GrantedUntil moment               `json:"grantedUntil,omitempty"`
+	// Withdraw says that a size above Granted is not to be waited for any longer.
+	Withdraw bool `json:"withdraw,omitempty"`
+}
+
+func trackRoom(m *model) {
+	r, now := &m.st.Room, m.st.now()
+	heldFor := m.st.heldFor(&r.HeldSince, m.pods.held > 0)
+	if r.Withdraw = false; now > r.GrantedUntil {
+		r.Granted = nil
+	}
+	if m.pods.held == 0 {
+		return
+	}
+	granted := map[string]Resources{}
+	for i := range m.containers {
+		if c := &m.containers[i]; c.heldAt.CPU > 0 && c.heldAt.CPU < c.size.Request.CPU-millicore/2 {
+			granted[c.size.Name] = Resources{CPU: c.heldAt.CPU}
+		}
+	}
+	// Replicas are no cure for memory, so that size stands unless it is the one that can never be given.
+	for i, byMemory := 0, len(granted) == 0 && m.pods.infeasible; byMemory && i < len(m.containers); i++ {
+		if c := &m.containers[i]; c.heldAt.Memory > 0 && c.heldAt.Memory < c.size.Request.Memory {
+			granted[c.size.Name] = Resources{Memory: c.heldAt.Memory}
+		}
+	}
+	if len(granted) == 0 {
+		return
+	}
+	// The scheduler counts a deferred size, so it may be what keeps new pods from being placed.
+	r.Withdraw = m.pods.infeasible || heldFor >= deferredPatience || m.pods.unschedulable > 0
+	if r.Granted, r.GrantedUntil = granted, now; m.pods.infeasible {
+		r.GrantedUntil += infeasibleMemory
+	} else if r.Withdraw {
+		r.GrantedUntil += deferredMemory
+	}
+}
+
+// startUp is what a container needs to start, in cores.
+type startUp struct {
+	// Use is the most that it has been seen to use before it was ready.
+	Use float64 `json:"use,omitempty"`
+	// Limit is one that it needs, after it failed to start with less.
+	Limit float64 `json:"limit,omitempty"`
+	// Starved is when a pod that is not ready last needed more CPU than the decided size gives.
+	Starved moment `json:"starved,omitempty"`
+}
+
+// cpuLimit is the least with which a container starts.
+func (s *startUp) cpuLimit(declared Container) float64 { return max(declared.Limit.CPU, s.Limit) }
+
+func learnStartUp(m *model, c *containerReading, state *containerState) {
+	// More than this helps few start-ups, and a container that spins must not take the node.
+	const maxCores = 2
+	start := &state.Start
+	start.Use = max(start.Use, c.startCPU.highest)
+	if c.starvedFailing >= state.Declared.Limit.CPU {
+		start.Limit = max(start.Limit, min(2*c.starvedFailing, maxCores))
+	}
+	if c.starved > 0 && c.starved < start.cpuLimit(state.Declared)-millicore/2 {
+		start.Starved = m.st.now()
+	}
+}

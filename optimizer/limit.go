@@ -1,0 +1,195 @@
+package optimizer
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	// firstEvidence is for how long the load must have been seen before anything is lowered or a missing request is set.
+	firstEvidence = 5 * online.Minute
+	// afterInterruption is the seconds to watch before lowering again: the HPA's default window.
+	afterInterruption = 5 * online.Minute
+	// The cooldown is the seconds from a change in the ready pods to the next scale-down, with full confidence and with none.
+	minCooldown, maxCooldown = online.Minute, 3 * online.Minute
+	// youngMargin is the room above the recent peak that a scale-down leaves with no confidence.
+	youngMargin = 0.3
+)
+
+// limits is how far this Decision may go, in each direction.
+type limits struct {
+	// idle says that the workload may have no pods at all, or the policy's idle replicas.
+	idle bool
+	// noLowering is why nothing may be lowered; its reason is empty if things may.
+	noLowering Limitation
+	// replicas is the present number, inside the policy's bounds, and asked the number that the targets lead to, or zero.
+	replicas, asked int32
+	// minReplicas and maxReplicas bound the choice. ceiling says what keeps it from being more.
+	minReplicas, maxReplicas int32
+	ceiling                  Limitation
+	// minCapacity is what a scale-down must leave, and trustedLoad the most that one pod is counted on to carry.
+	minCapacity, trustedLoad float64
+	trustedCores             float64
+	containers               []sizeLimits
+}
+
+func (l *limits) mayLower() bool { return l.noLowering.Reason == "" }
+
+func findLimits(m *model, d *demand) *limits {
+	policy, st := &m.policy, m.st
+	l := &limits{idle: isIdle(m), replicas: policy.within(m.obs.Replicas), noLowering: findNoLowering(m, d)}
+	switch {
+	case !m.targets.highest.Known:
+	case policy.pacesGoal():
+		l.asked = policy.within(m.targets.highest.Replicas)
+	case m.targets.usable(m.obs.Replicas):
+		l.asked = policy.within(st.Targets.Pace.Stabilised(&policy.pace, m.obs.Replicas))
+	default:
+		l.asked = l.replicas
+	}
+	l.capGrowth(m)
+	l.minReplicas = max(policy.minReplicas, 1, l.asked, st.Experiment.minReplicas(m))
+	if policy.pace.NeverFalls() {
+		l.minReplicas = max(l.minReplicas, l.replicas)
+	}
+	l.minReplicas = min(l.minReplicas, l.maxReplicas)
+
+	load := &st.Load.Forecast
+	l.minCapacity = max(recentNeed(m), (load.RecentPeak+load.Level())/2*(1-m.confidence()), load.Level()) * youngRoom(m)
+	if m.consumes() && m.confidence() > 0.75 {
+		l.minCapacity = 0
+	}
+	l.trustedCores = trustedCores(m)
+	l.trustedLoad, _ = m.mainLoad(l.trustedCores)
+	l.containers = make([]sizeLimits, len(m.containers))
+	for i := range l.containers {
+		l.containers[i] = findSizeLimits(m, i)
+	}
+	return l
+}
+
+var coolingDown = Limitation{v1alpha1.ReasonSteady, "The last change is recent, and the signals have yet to show its effect."}
+
+// findNoLowering lists the reasons to lower nothing, in order of precedence.
+func findNoLowering(m *model, d *demand) Limitation {
+	st, pods, e := m.st, &m.pods, &m.st.Experiment
+	cooldown := maxCooldown - (maxCooldown-minCooldown)*m.confidence()
+	switch unknown := unknownSignal(m); {
+	case m.policy.paused(v1alpha1.PauseDown):
+		return Limitation{v1alpha1.ReasonPaused, "spec.pause is set."}
+	case unknown != "":
+		return Limitation{v1alpha1.ReasonSignalUnknown, unknown + " is unknown, so nothing is scaled down."}
+	case relearning(st):
+		return Limitation{v1alpha1.ReasonLearning, "The checkpoint was lost, so nothing is scaled down until a day of load has been seen."}
+	case st.since(st.Track.Interrupted) < afterInterruption:
+		return Limitation{v1alpha1.ReasonLearning, "Nothing is scaled down for five minutes after a restart, an outage or a jump of the clock."}
+	case pods.troubled():
+		return Limitation{v1alpha1.ReasonPodsFailing, "Too many pods are failing to judge the load by the others."}
+	case m.errorsUp && !e.Failed:
+		return Limitation{v1alpha1.ReasonLatencyAtRisk, "More requests fail than usual, so nothing is scaled down."}
+	case st.Load.Evidence < firstEvidence, !d.modelled && !m.errorsUp && !st.Stall.Blocked:
+		return Limitation{v1alpha1.ReasonLearning, "Nothing is scaled down until five minutes of load have been seen."}
+	case st.Load.Unit == unitRequests && m.mainState().CPU.Astray > 0 && !m.errorsUp:
+		return Limitation{v1alpha1.ReasonLearning, "The request rate and CPU usage disagree, so nothing is scaled down until they agree or that has lasted."}
+	case pods.warm == 0:
+		return Limitation{v1alpha1.ReasonWaitingForPods, "Every pod is new, and start-up says nothing about load."}
+	case m.obs.RollingOut && pods.starting+pods.ready > pods.warm, st.lagging() && st.Room.Granted == nil && st.age(st.Track.LaggingSince) > sampleDelay:
+		// A rollout that is paused or aborted has no new pods, and holds only the size.
+		return Limitation{v1alpha1.ReasonWaitingForPods, "Pods are moving to a new template or size."}
+	case e.running():
+		return Limitation{v1alpha1.ReasonTryingReplicas, describeExperiment(e)}
+	case m.overTarget() && !e.Failed:
+		return Limitation{v1alpha1.ReasonLatencyAtRisk, "Latency is over its target, so nothing is scaled down."}
+	case st.Track.Draining && !st.Stall.Blocked, hotPartition(m):
+		return Limitation{v1alpha1.ReasonQueueBacklog, "Nothing is scaled down until the backlog has cleared."}
+	case st.since(max(st.Track.Settled, st.Track.Raised, st.Track.Lowered)) < cooldown*(1-0.75*backlogTolerance(m)):
+		return coolingDown
+	}
+	return Limitation{}
+}
+
+// relearning says that replicas and CPU are not yet to be lowered after a lost checkpoint.
+func relearning(st *learned) bool { return st.Relearning && st.Load.Evidence < online.Day }
+
+// capGrowth finds the most replicas that would be of use. Only the policy's own maximum forces them down.
+// Pods that are overloaded, flap, or wait for a node or a resize cap nothing.
+func (l *limits) capGrowth(m *model) {
+	l.maxReplicas = m.policy.maxReplicas
+	l.ceiling = Limitation{v1alpha1.ReasonAtMaximum, "The load asks for more than the policy's bounds allow. Raise spec.replicas.max or a container's cpu.max."}
+	limit := func(replicas int32, why Limitation) {
+		if replicas = max(replicas, l.replicas); replicas <= l.maxReplicas {
+			l.maxReplicas, l.ceiling = replicas, why
+		}
+	}
+	if m.policy.hpaMode {
+		l.ceiling.Message = "A target asks for more replicas than the policy allows. Raise spec.replicas.max."
+	} else {
+		if m.consumes() && m.queue.partitions > 0 {
+			limit(m.queue.partitions, Limitation{v1alpha1.ReasonAtMaximum, "Every partition has a consumer, and more would idle. Add partitions, or raise cpu.max."})
+		}
+		if placeable := m.obs.Rules.PlaceableReplicas; placeable > 0 {
+			limit(placeable, Limitation{v1alpha1.ReasonAntiAffinityBlocksScaling, fmt.Sprintf(
+				"Required anti-affinity or a host port leaves room for %d pods. Make the rule preferred, or add nodes.", placeable)})
+		}
+		if why := skewedPods(m); why.Reason != "" {
+			// The mean use still gets the replicas that an HPA would give it.
+			byUse := m.totalCPU(m.mainContainer()).low / safeUtilisation / m.mainCores(m.sizes())
+			limit(max(l.asked, int32(min(math.Ceil(byUse), math.MaxInt32))), why)
+		}
+		// Without slo.queueDelay, the trigger has already asked for all the consumers that can help.
+		if !m.hasQueue && hotPartition(m) && m.st.Load.Unit != unitRequests && !m.policy.hasLatencySLO() {
+			limit(l.asked, partitionSkewed)
+		}
+	}
+	// Pods may be failing because they are overloaded, so one doubling is tried.
+	if from := int64(m.st.Track.FailingFrom); from > 0 && 2*from < int64(l.maxReplicas) {
+		limit(int32(2*from), podsFailing)
+	}
+}
+
+// skewedPods objects when one pod has so much of the load that another would get next to none.
+func skewedPods(m *model) Limitation {
+	switch {
+	case m.obs.Rules.StickyTraffic && m.st.Skew.exceeds(minSkew):
+		return stickySkewed
+	case m.st.Skew.exceeds(maxSkew) && !m.consumes():
+		return podSkewed
+	}
+	return Limitation{}
+}
+
+// youngRoom is the multiple of its capacity that a load gets while the estimates still move.
+func youngRoom(m *model) float64 { return 1 + youngMargin*(1-m.confidence()) }
+
+func isIdle(m *model) bool {
+	policy, st, targets := &m.policy, m.st, &m.targets
+	byQueue := m.hasQueue && !policy.hpaMode
+	if !policy.mayIdle || !byQueue && !targets.canWake || m.rate.value > 0 || targets.busy {
+		return false
+	}
+	if policy.isIdle(m.obs.Replicas) {
+		return !byQueue || queuesDormant(m)
+	}
+	age := st.Track.PolicyAge
+	if m.obs.PolicyCreated.IsZero() {
+		age = st.since(1)
+	}
+	quietFor := func(since moment) bool { return since != 0 && st.since(since) >= policy.cooldown }
+	wakesInTime := !policy.judgesQueue || st.startup() < policy.queueDelay || policy.idleReplicas > 0
+	return (!byQueue || wakesInTime && !relearning(st) && quietFor(st.Track.QueuesEmptySince)) &&
+		(!targets.canWake || quietFor(st.Targets.QuietSince)) && age >= policy.initialCooldown
+}
+
+// queuesDormant reports whether the queues that are sized for hold too little to wake a workload.
+func queuesDormant(m *model) bool {
+	tolerated := 0.0
+	for _, q := range m.triggerQueues {
+		if m.policy.judgesQueue {
+			tolerated += min(signalOf(q.Backlog).value, q.activation)
+		}
+	}
+	return m.queue.empty() || tolerated > 0 && m.queue.backlog.value <= tolerated && m.queue.inFlight.value == 0
+}

@@ -1,0 +1,147 @@
+package optimizer
+
+import (
+	"math"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	// minCPU and minMemory are the smallest requests that Trimtab chooses by itself.
+	minCPU, minMemory = 0.01, 32 * mebibyte
+	// safeCPULimit is the limit under which a quota slows even a single request.
+	safeCPULimit = 1.0
+	// A pod is counted on for watchedTrust times the cores that it has been seen to use where an SLO would
+	// show a ceiling, and for blindTrust times where nothing would: the rest is for surges.
+	watchedTrust, blindTrust = 1.4, 0.5
+	// Any pod is counted on for minTrust cores, and for twice its least use up to overheadTrust: replicas are no cure for overhead.
+	minTrust, overheadTrust = 0.1, 0.5
+	// burstGrowth is the multiple of its use to which a cut request goes back once a container bursts past it.
+	burstGrowth = 4
+	// Memory is cut after memoryEvidence, which shows the nightly peak, and then once in memoryCooldown. After a lost
+	// checkpoint the size may be there for a weekly peak.
+	memoryEvidence, relearnedMemoryEvidence, memoryCooldown = online.Day, 7 * online.Day, 12 * online.Hour
+)
+
+// floor is a request, in cores or bytes, to which a smaller one is raised at once.
+type floor struct {
+	amount float64
+	reason v1alpha1.Reason
+}
+
+func (f *floor) raise(amount float64, reason v1alpha1.Reason) {
+	if amount > f.amount {
+		*f = floor{amount, reason}
+	}
+}
+
+// sizeLimits keep one container's size from doing harm. The policy's and the cluster's bounds outrank them.
+type sizeLimits struct {
+	cpu, memory floor
+	// Cuts stop at minCPU and minMemory, but a request that is smaller may stay.
+	minCPU, minMemory float64
+	// quotaCPU is the part of the CPU floor that is there only because the limit must follow the request.
+	quotaCPU   float64
+	cutsMemory bool
+	// startCPU is the request with which the container starts.
+	startCPU float64
+}
+
+func findSizeLimits(m *model, i int) sizeLimits {
+	st, c, state := m.st, &m.containers[i], &m.st.Containers[i]
+	l := sizeLimits{minCPU: minCPU, minMemory: max(minMemory, float64(c.rules.MemoryFloor)/m.limitRatio(memoryDimension, i))}
+	if c.limits == limitsRise {
+		least := m.obs.Rules.minRequestUnder(state.Declared.Limit)
+		l.minCPU, l.minMemory = max(l.minCPU, least.CPU), max(l.minMemory, float64(least.Memory))
+	}
+	l.cpu.raise(state.CPUTrial.floor(st), v1alpha1.ReasonTrialReverted)
+	l.memory.raise(state.MemoryTrial.floor(st), v1alpha1.ReasonTrialReverted)
+	if state.CPUTrial.Began != 0 || m.errorsUp {
+		l.minCPU = max(l.minCPU, c.size.Request.CPU)
+	}
+	l.protectCPULimit(m, i)
+	l.protectStartUp(m, i)
+
+	// A container that has run out of CPU gets back what its owner gave it. Growing by steps would take minutes.
+	if declared := state.Declared.Request.CPU; !m.withinTarget() && !m.consumes() && !m.obs.ResizesQueued {
+		if c.limitShare.mean() >= atLimit && (c.rules.CPU == changeLive || c.limits == limitsFollow) {
+			l.cpu.raise(declared, v1alpha1.ReasonCPUDemand)
+		} else if use := c.cpu.mean(); use > max(c.size.Request.CPU, c.smallest.Request.CPU) && c.rules.CPU == changeLive && i == m.main {
+			l.cpu.raise(min(declared, roundCores(burstGrowth*use)), v1alpha1.ReasonCPUDemand)
+		}
+	}
+	if e := &st.Experiment; e.running() && i == m.main {
+		l.cpu.raise(e.Cores, v1alpha1.ReasonLatencyAtRisk)
+	}
+
+	evidence := memoryEvidence
+	if st.Relearning {
+		evidence = relearnedMemoryEvidence
+	}
+	l.cutsMemory = !c.rules.HeapFollowsLimit && m.pods.sampled(c.memory) && !m.errorsUp &&
+		(state.Memory.Echo.Proved || state.Memory.Sampled() >= evidence && st.since(state.MemoryChanged) >= memoryCooldown)
+	return l
+}
+
+// protectCPULimit keeps a limit that follows its request at the safe one, unless a signal would show the harm.
+func (l *sizeLimits) protectCPULimit(m *model, i int) {
+	c, st := &m.containers[i], m.st
+	if c.limits != limitsFollow || c.size.Limit.CPU == 0 {
+		return
+	}
+	safe := roundCores(min(st.Containers[i].Declared.Limit.CPU, safeCPULimit) / m.limitRatio(cpuDimension, i))
+	switch byQueue := m.policy.judgesQueue; {
+	case m.withinTarget(), byQueue && m.queue.complete, m.pods.sampled(c.throttled):
+	case m.policy.hasLatencySLO(), byQueue, st.since(st.Track.ThrottledSeen) < signalMemory:
+		l.minCPU = max(l.minCPU, safe)
+	default:
+		l.cpu.raise(safe, v1alpha1.ReasonLimitRestored)
+		l.quotaCPU = safe
+	}
+}
+
+// protectStartUp finds the CPU with which a container starts: its declared limit, and the weight that it needs on a busy node.
+func (l *sizeLimits) protectStartUp(m *model, i int) {
+	c, state := &m.containers[i], &m.st.Containers[i]
+	start, limit := &state.Start, state.Start.cpuLimit(state.Declared)
+	l.startCPU = minSet(state.Declared.Request.CPU, roundCores(start.Use))
+	if c.size.Limit.CPU == 0 || c.limits == limitsStay || c.limits == limitsRise && limit <= state.Declared.Limit.CPU {
+		return
+	}
+	l.startCPU = roundCores(limit / m.limitRatio(cpuDimension, i))
+	if c.rules.CPU == ChangeRestarts {
+		// A pod then runs at the size at which it started, so that cannot be less than a start has used.
+		l.minCPU = max(l.minCPU, min(l.startCPU, roundCores(start.Use/atLimit/m.limitRatio(cpuDimension, i))))
+	}
+	if m.st.since(start.Starved) < WarmUp.Seconds()+m.st.startup() {
+		l.cpu.raise(l.startCPU, v1alpha1.ReasonStartupCPU)
+	}
+}
+
+// trustedCores is the CPU that one pod is counted on to put to work: what its owner expects of it, or what
+// it has been seen to use. No replica is given up for more.
+func trustedCores(m *model) float64 {
+	c, state, seen := m.mainContainer(), m.mainState(), m.st.Cores.Seen.Value()
+	trust := blindTrust
+	if m.policy.hasLatencySLO() || m.consumes() {
+		trust = watchedTrust
+	}
+	overhead := min(2*state.CPU.LeastUse, seen/safeUtilisation, overheadTrust)
+	if state.Declared.Request.CPU == 0 {
+		overhead = min(2*state.CPU.LeastUse, seen/safeUtilisation)
+	}
+	return roundCores(max(state.Declared.Request.CPU, c.cpuBounds.low, trust*seen, min(seen, c.size.Request.CPU), overhead, minTrust))
+}
+
+// preferredCores is the largest main container chosen while replicas could do the job. Larger ones
+// gain little and are hard to place, so only cpu.max permits them.
+func preferredCores(m *model) float64 {
+	if most := m.mainContainer().cpuBounds.high; !math.IsInf(most, 1) {
+		return most
+	}
+	if node := m.obs.Rules.PodMaxRequest.plausible().CPU; node > 0 {
+		return online.Clamp(node/2, 1, 8)
+	}
+	return 4
+}

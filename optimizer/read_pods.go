@@ -1,0 +1,294 @@
+package optimizer
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/memory"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	// clockSkew is how far a node's clock may run ahead before its times are disbelieved.
+	clockSkew = memory.ClockSkew
+	// cpuInitialisation is for how many seconds after its creation the HPA takes a pod's CPU for start-up.
+	cpuInitialisation = 5 * online.Minute
+	// sampleDelay is the seconds that a sample of CPU may take to show a change.
+	sampleDelay = 45.0
+	// atLimit is the share of its CPU limit from which a container uses all that it may.
+	atLimit = 0.97
+	// slowStart is the multiple of the usual start-up time from which a pod is slow to start.
+	slowStart = 1.25
+	// sampleError is by how much a true sample may pass the container's limit.
+	sampleError = 1.05
+)
+
+// podCounts sorts the pods by how they fare.
+type podCounts struct {
+	// Of the ready pods, the warm ones are past their start-up.
+	ready, warm int32
+	// The others are on their way, have found no node, fail their readiness probe, or crash or are overdue.
+	starting, unschedulable, flapping, failing int32
+	// held counts the pods whose resize the kubelet holds back.
+	held       int32
+	infeasible bool
+
+	// oldest is the seconds since any pod's containers were last started.
+	oldest float64
+	// lastReady and lastRestart are the newest of any pod, and newest is the ready pod that was created last.
+	lastReady, lastRestart time.Time
+	newest                 *Pod
+}
+
+// troubled says that so many pods are out of service that the others' figures describe the fault and not the load.
+func (p *podCounts) troubled() bool {
+	return p.failing+p.flapping > 0 && (p.failing+p.flapping)*3 >= p.ready
+}
+
+// sampled tolerates one pod in ten without a sample, since a large workload always has some.
+func (p *podCounts) sampled(s samples) bool { return s.count > 0 && s.count*10 >= p.warm*9 }
+
+// samples sums one figure over pods.
+type samples struct {
+	count                int32
+	sum, highest, second float64
+	// raw is the highest sample as it was given.
+	raw float64
+}
+
+func (s *samples) add(value float64) {
+	s.count++
+	s.sum += value
+	s.highest, s.second, s.raw = max(s.highest, value), max(s.second, min(s.highest, value)), max(s.raw, value)
+}
+
+func (s *samples) mean() float64 { return s.sum / float64(max(s.count, 1)) }
+
+// confirm keeps the highest sample to a multiple of what another pod, or the Observation before, has shown.
+func (s *samples) confirm(previous, multiple float64) {
+	if most := multiple * max(previous, s.second); previous > 0 && s.highest > most {
+		s.sum, s.highest = s.sum-s.highest+most, most
+	}
+}
+
+// containerUsage is one container over all pods.
+type containerUsage struct {
+	// smallest is the least that any ready pod really has, and heldAt the least that a held one has.
+	smallest Container
+	heldAt   Resources
+	// lagging says that a ready pod has yet to reach the size asked for.
+	lagging bool
+	// allowance is the least memory that any pod may use, and largestAllowance the most.
+	allowance, largestAllowance int64
+	kills                       []kill
+
+	// cpu is over warm pods, youngCPU over the other ready ones, and startCPU over those that are starting.
+	cpu, youngCPU, flappingCPU, startCPU, throttled samples
+	// memoryAtSize is over the pods that have the memory limit asked for.
+	memory, memoryAtSize samples
+	// overMemory says that a sample was more than its container could use.
+	overMemory bool
+
+	// limitShare is use over the CPU limit, in warm and flapping pods. youngAtLimit counts the young pods at theirs.
+	limitShare   samples
+	youngAtLimit int32
+	// starved is the least CPU limit that a slow or unready pod uses in full, and starvedFailing the
+	// most with which one has failed to start.
+	starved, starvedFailing float64
+}
+
+// kill is an OOM kill of a container that has size now.
+type kill struct {
+	at      time.Time
+	size    Container
+	running bool
+}
+
+type podPhase int
+
+const (
+	podStarting podPhase = iota
+	// podSlow is starting, but has taken longer than usual.
+	podSlow
+	podUnschedulable
+	podFailing
+	podFlapping
+	podYoung
+	podWarm
+)
+
+func readPods(s *snapshot, prior *learned) {
+	for i := range s.obs.Pods {
+		pod := &s.obs.Pods[i]
+		phase := s.countPod(pod, prior.startup())
+		var injected Container
+		for j := range pod.Containers {
+			running := &pod.Containers[j]
+			size := withDefaults(running.Name, running.Request, running.Limit)
+			if c := s.containerNamed(running.Name); c != nil {
+				c.readSize(pod, phase, size)
+				c.readCPU(s.obs, pod, phase, running, size)
+				c.readMemory(s.obs, phase, running, size)
+			} else {
+				injected.Request, injected.Limit = injected.Request.plus(size.Request), injected.Limit.plus(size.Limit)
+			}
+		}
+		s.injected.Request, s.injected.Limit = s.injected.Request.max(injected.Request), s.injected.Limit.max(injected.Limit)
+	}
+	for _, killed := range s.obs.FinishedOOMKills {
+		if c := s.containerNamed(killed.Name); c != nil && !killed.LastOOMKill.IsZero() {
+			c.kills = append(c.kills, kill{at: killed.LastOOMKill, size: withDefaults(killed.Name, killed.Request, killed.Limit)})
+		}
+	}
+	// One sample is no pattern. Memory under a limit is believed at once, since the next sample may be too late.
+	for i := range s.containers {
+		const cpuLeap = 2
+		c := &s.containers[i]
+		last := prior.container(c.size.Name)
+		c.cpu.confirm(last.LastCPU, cpuLeap)
+		if c.overMemory || c.size.Limit.Memory == 0 && !s.obs.Rules.Batch {
+			c.memory.confirm(last.LastMemory, 1)
+			c.memoryAtSize = samples{}
+		}
+	}
+}
+
+func (s *snapshot) containerNamed(name string) *containerReading {
+	if i := slices.IndexFunc(s.obs.Containers, func(c Container) bool { return c.Name == name }); i >= 0 {
+		return &s.containers[i]
+	}
+	return nil
+}
+
+// pastWarmUp reports whether a ready pod's CPU has had the time to show its load and not its start.
+func (s *snapshot) pastWarmUp(pod *Pod) bool {
+	warmUp := WarmUp
+	if s.obs.Rules.Batch {
+		warmUp = 0
+	} else if s.queue.present || len(s.triggerQueues) > 0 {
+		// Workers that come and go with their queue may not live much longer.
+		warmUp /= 2
+	}
+	// Under a clock that was set back, waiting for a pod to grow old could take for ever.
+	age := s.obs.Time.Sub(pod.ReadySince)
+	return age >= warmUp || age < -clockSkew
+}
+
+// countPod adds a pod to the counts, where a start usually takes startup seconds.
+func (s *snapshot) countPod(pod *Pod, startup float64) podPhase {
+	p, started, overdue := &s.pods, pod.Created, online.Minute+2*startup
+	for i := range pod.Containers {
+		c := &pod.Containers[i]
+		started, p.lastRestart = latest(started, latest(c.LastRestart, c.LastOOMKill)), latest(p.lastRestart, c.LastRestart)
+	}
+	age := s.obs.Time.Sub(started).Seconds()
+	if p.oldest = max(p.oldest, age); pod.Resize != "" {
+		p.held, p.infeasible = p.held+1, p.infeasible || pod.Resize == ResizeInfeasible
+	}
+	if !pod.ReadySince.IsZero() {
+		p.ready, p.lastReady = p.ready+1, latest(p.lastReady, pod.ReadySince)
+		if p.newest == nil || pod.Created.After(p.newest.Created) {
+			p.newest = pod
+		}
+		// An old pod that was unready for a moment is not starting.
+		if !s.pastWarmUp(pod) && (started.IsZero() || age < cpuInitialisation+overdue) {
+			return podYoung
+		}
+		p.warm++
+		return podWarm
+	}
+	switch {
+	case pod.Waiting == WaitUnschedulable && age > online.Minute:
+		// A node autoscaler has had time to answer, and has not.
+		p.unschedulable++
+		return podUnschedulable
+	case pod.Waiting == "" && pod.WasReady && (started.Equal(pod.Created) || age > overdue):
+		p.flapping++
+		return podFlapping
+	case pod.Waiting == WaitCrashing, pod.Waiting == "" && !started.IsZero() && age > overdue:
+		p.failing++
+		return podFailing
+	}
+	if p.starting++; age > slowStart*startup+sampleDelay/3 {
+		return podSlow
+	}
+	return podStarting
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (c *containerReading) readSize(pod *Pod, phase podPhase, size Container) {
+	if pod.Resize != "" {
+		c.heldAt = c.heldAt.minSet(size.Request)
+	}
+	if phase < podYoung {
+		return
+	}
+	c.smallest.Request, c.smallest.Limit = c.smallest.Request.minSet(size.Request), c.smallest.Limit.minSet(size.Limit)
+	if phase == podYoung && c.rules.CPU == changeLive {
+		// It keeps its start-up CPU for now.
+		size.Request.CPU = min(size.Request.CPU, c.asked.Request.CPU)
+	}
+	c.lagging = c.lagging || !size.Request.near(c.asked.Request)
+}
+
+func (c *containerReading) readCPU(obs *Observation, pod *Pod, phase podPhase, running *PodContainer, size Container) {
+	sample := signalOf(running.Usage.CPU)
+	if !sample.known {
+		return
+	}
+	use, limit := sample.value, size.Limit.CPU
+	if most := cmp.Or(limit, obs.Rules.PodMaxRequest.plausible().CPU); most > 0 {
+		use = min(use, sampleError*most)
+	}
+	full := limit > 0 && use >= atLimit*limit
+	if full && phase > podStarting && phase < podYoung {
+		c.starved = minSet(c.starved, limit)
+	}
+	if limit > 0 && (phase == podWarm || phase == podFlapping) {
+		c.limitShare.add(use / limit)
+	}
+	switch phase {
+	case podWarm:
+		c.cpu.add(use)
+		if throttled := signalOf(running.Throttled); throttled.known {
+			c.throttled.add(min(throttled.value, 1))
+		}
+	case podYoung:
+		// Until then its sample is of its start, and the others' are from before it helped.
+		if obs.Time.Sub(pod.ReadySince).Seconds() < sampleDelay {
+			break
+		}
+		if c.youngCPU.add(use); full {
+			c.youngAtLimit++
+		}
+	case podFlapping:
+		c.flappingCPU.add(use)
+	default:
+		if c.startCPU.add(use); full && phase == podFailing {
+			c.starvedFailing = max(c.starvedFailing, limit)
+		}
+	}
+}
+
+func (c *containerReading) readMemory(obs *Observation, phase podPhase, running *PodContainer, size Container) {
+	if sample := running.Usage.Memory; sample != nil && plausible(float64(*sample)) {
+		use := float64(*sample)
+		if most := float64(cmp.Or(size.Limit.Memory, obs.Rules.PodMaxRequest.plausible().Memory)); most > 0 && use > sampleError*most {
+			use, c.overMemory = most, true
+		}
+		if c.memory.add(use); size.Limit.Memory == c.asked.Limit.Memory {
+			c.memoryAtSize.add(use)
+		}
+	}
+	c.allowance, c.largestAllowance = minSet(c.allowance, size.allowance()), max(c.largestAllowance, size.allowance())
+	if !running.LastOOMKill.IsZero() {
+		c.kills = append(c.kills, kill{running.LastOOMKill, size, phase >= podYoung})
+	}
+}

@@ -1,0 +1,266 @@
+package optimizer
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+	solver "github.com/trimtab-autoscaler/trimtab/optimizer/internal/search"
+)
+
+const (
+	// Other replicas must save scaleSaving of the cost, and another size resizeSaving. Both must save
+	// youngSaving more with no confidence, and up to flatSaving more as the load stays flat for flatAfter.
+	scaleSaving, resizeSaving          = 0.01, 0.04
+	youngSaving, flatSaving, flatAfter = 0.1, 0.25, 1.5 * online.Day
+	// resizeSaving doubles at usualResizes a day, and rises steeply beyond.
+	usualResizes = 100
+	// Up to fewReplicas, one more is a coarse step, so sizes from smallShare to largeShare of the lasting one are tried too.
+	fewReplicas, smallShare, largeShare = 8, 0.6, 1.25
+	// dipShare is the least share of its lasting size to which a pod shrinks at the fewest replicas: its node may have no room to undo that.
+	dipShare = 0.25
+	// reachShare is the part of a pod's possible growth in place that is counted on, for the same reason.
+	reachShare = 0.7
+)
+
+// shape is a number of replicas of one pod.
+type shape struct {
+	replicas int32
+	pod
+}
+
+func (s shape) cost(m *model) float64 { return float64(s.replicas) * podPrice(m, s.sizes) }
+
+// goal is the best shape within the limits, however many steps away.
+type goal struct {
+	shape
+	runnerUp *shape
+	// reason is set where the goal is no choice among shapes.
+	reason v1alpha1.Reason
+	// risk is the hourly price of its chance of missing the SLO, and short says that even it does not meet the demand.
+	risk  float64
+	short bool
+	// rollout says that the size is to go by rollout, and lastingCores is the main container's CPU that suits the last days.
+	rollout      bool
+	lastingCores float64
+}
+
+// search chooses a pod size for the last days' load, and replicas for the present. The size follows the
+// present too only where replicas cannot: at their bounds, or when there are few.
+func search(m *model, d *demand, l *limits) *goal {
+	kept, lasting := keptPod(m, d, l), m.st.Track.LastingCores
+	switch stall := &m.st.Stall; {
+	case m.obs.Replicas == 0 && (!m.policy.mayIdle || m.policy.idleReplicas > 0) && !m.st.Track.Parked && !m.obs.Rules.FixedReplicas:
+		return &goal{shape: shape{pod: pod{sizes: m.sizes()}}, reason: v1alpha1.ReasonScaledToZero, lastingCores: lasting}
+	case l.idle:
+		return &goal{shape: shape{m.policy.idleReplicas, kept}, reason: v1alpha1.ReasonIdle, lastingCores: lasting}
+	case stall.Blocked && l.mayLower():
+		back := stall.Busy
+		replicas := min(max(back.Replicas, l.minReplicas), l.replicas)
+		return &goal{shape: shape{replicas, buildPod(m, d, l, sizing{cores: min(back.Cores, m.mainCores(kept.sizes)), lower: true})}, lastingCores: lasting}
+	case m.policy.hpaMode:
+		g := &goal{shape: shape{min(cmp.Or(l.asked, l.replicas), l.maxReplicas), kept}}
+		if next, ok := rolloutPod(m, d, l, kept, false); ok {
+			g.pod, g.rollout = next, true
+		}
+		return g
+	}
+	if m.mainContainer().rules.CPU == changeLive && d.modelled && (lasting == 0 || m.every(reviewInterval)) {
+		lasting = m.mainCores(lastingPod(m, d, l, cmp.Or(lasting, m.mainCores(kept.sizes))).sizes)
+	}
+	g := chooseNow(m, d, l, kept, lasting)
+	if next, ok := rolloutPod(m, d, l, kept, g.short); ok {
+		live := g.shape
+		if g = choose(m, d, l, []pod{next}, 0, 0); l.mayLower() {
+			g.replicas = replicasFor(m, d, l, next, max(d.wanted, l.minCapacity))
+		}
+		g.runnerUp, g.rollout = &live, true
+	}
+	g.lastingCores = lasting
+	return g
+}
+
+// keptPod is the present pod with the changes that need no search. During a rollout only those are made
+// that end an outage, since they may be what keeps the rollout from ending.
+func keptPod(m *model, d *demand, l *limits) pod {
+	kept := buildPod(m, d, l, sizing{lower: l.mayLower() && !sizesFrozen(m)})
+	if m.obs.RollingOut && !endsOutage(kept.forced) {
+		kept = pod{sizes: m.sizes(), load: m.podLoad(m.sizes()), fits: true}
+	}
+	if m.sameSize(kept.sizes) {
+		kept.forced = ""
+	}
+	return kept
+}
+
+func sizesFrozen(m *model) bool {
+	return m.obs.RollingOut || m.st.lagging() && m.st.Room.Granted == nil
+}
+
+// changeCost is the share of the cost that a change must save, on top of a base.
+func changeCost(m *model, base float64) float64 {
+	flat := min(1, m.st.Load.Forecast.FlatFor/flatAfter)
+	return base + youngSaving*(1-m.confidence()) + flatSaving*flat*flat*flat
+}
+
+// chooseNow chooses among the replicas, and the sizes that running pods can take. While the present shape
+// is comfortable, other sizes are weighed only once a minute.
+func chooseNow(m *model, d *demand, l *limits, kept pod, lasting float64) *goal {
+	main, present := m.mainContainer(), m.mainCores(kept.sizes)
+	largest := main.cpuBounds.clamp(max(present, d.minCores*tolerance, min(largeShare*lasting, l.trustedCores, preferredCores(m))))
+	if l.replicas <= l.minReplicas {
+		largest = max(largest, main.cpuBounds.clamp(min(l.trustedCores, preferredCores(m))))
+	}
+	reach := 0.0
+	if main.rules.CPU == changeLive && m.st.Room.Granted == nil {
+		reach, _ = m.mainLoad(largest)
+	}
+	reliable := kept
+	reliable.load = reliableLoad(m, kept)
+	g := choose(m, d, l, []pod{reliable}, reach, 0)
+	comfortable := !g.short && g.replicas == m.obs.Replicas && g.risk < 0.03*g.cost(m) && !m.st.Report.Pending
+	if main.rules.CPU != changeLive || kept.sizes[m.main].Request.CPU == 0 || sizesFrozen(m) || m.restarts(kept.sizes) || !d.modelled && d.wanted == 0 ||
+		m.obs.ResizesQueued && !g.short || comfortable && !m.every(online.Minute) {
+		return g
+	}
+	how, smallest := sizing{lower: l.mayLower()}, max(dipShare*lasting, minCPU)
+	if !how.lower || smallest > present {
+		smallest = present
+	}
+	if m.policy.paused(v1alpha1.PauseUp) {
+		largest = present
+	}
+	cores := coresBetween(m, smallest, largest)
+	if load, _ := m.mainLoad(cmp.Or(lasting, present)); d.wanted > fewReplicas*load && l.minReplicas <= fewReplicas && d.minCores == 0 {
+		cores = []float64{max(smallest, min(lasting, largest))}
+	}
+	best := choose(m, d, l, candidates(m, d, l, reliable, how, cores), reach, lasting)
+	if best.short {
+		best = choose(m, d, l, candidates(m, d, l, reliable, how, coresBetween(m, smallest, pressedCores(m, d, largest))), reach, lasting)
+	}
+	return best
+}
+
+// pressedCores is the largest main container worth trying where replicas cannot do the job. It grows only as far as it is used.
+func pressedCores(m *model, d *demand, largest float64) float64 {
+	const maxGrowth, maxUnused = 2, 3
+	grown := min(maxGrowth*m.realCores(), maxUnused*m.mainContainer().cpu.highest)
+	if ceiling := m.st.Cores.Ceiling; ceiling > 0 {
+		grown = min(grown, ceiling/safeUtilisation)
+	}
+	return max(largest, grown, d.minCores*tolerance)
+}
+
+// reliableLoad is what the present pods carry: at the size that they have, unless they are about to reach the one asked for.
+func reliableLoad(m *model, kept pod) float64 {
+	change, laggingFor := m.mainContainer().rules.CPU, m.st.age(m.st.Track.LaggingSince)
+	if m.st.Track.LaggingSince == 0 || change == changeLive && m.pods.held == 0 && laggingFor < sampleDelay {
+		return kept.load
+	}
+	if actual := m.podLoad(m.realSizes()); change == ChangeNever || actual < kept.load {
+		return actual
+	}
+	return kept.load
+}
+
+// coresBetween lists the main container's sizes to try, with both ends of the range.
+func coresBetween(m *model, smallest, largest float64) []float64 {
+	bounds := m.mainContainer().cpuBounds
+	smallest, largest = bounds.clamp(smallest), bounds.clamp(max(smallest, largest))
+	cores := slices.Clone(ladder[sort.SearchFloat64s(ladder, smallest):sort.SearchFloat64s(ladder, largest)])
+	if smallest == bounds.low {
+		cores = append(cores, smallest)
+	}
+	return append(cores, roundCores(largest))
+}
+
+// candidates lists first, then the other pods that the cluster admits: one for the CPU of first, and one for each of cores.
+func candidates(m *model, d *demand, l *limits, first pod, how sizing, cores []float64) []pod {
+	cores = append(cores, m.mainCores(first.sizes))
+	slices.Sort(cores)
+	pods := append(make([]pod, 0, len(cores)+1), first)
+	least := min(l.containers[m.main].minCPU, m.mainContainer().size.Request.CPU)
+	least = max(least, l.containers[m.main].cpu.amount)
+	for i, size := range cores {
+		if how.cores = size; i+1 < len(cores) && (cores[i+1] <= least || cores[i+1] == size) {
+			continue
+		}
+		if built := buildPod(m, d, l, how); built.fits && !slices.Equal(built.sizes, first.sizes) {
+			pods = append(pods, built)
+		}
+	}
+	return pods
+}
+
+// choose solves for the best shape among pods, of which the first is the one to stay with. reach is the
+// load that a pod could soon be resized to carry.
+func choose(m *model, d *demand, l *limits, pods []pod, reach, lasting float64) *goal {
+	problem := solver.Problem{
+		Sizes: make([]solver.Size, len(pods)), Risk: &d.risk,
+		Replicas: l.replicas, Ready: m.pods.ready, Stuck: min(m.pods.failing, l.replicas),
+	}
+	capacity := float64(l.replicas-problem.Stuck) * min(pods[0].load, l.trustedLoad)
+	wanted := max(d.wanted, min(l.minCapacity, capacity))
+	// Spare pods, as in the middle of a trade of size for replicas, make no change dearer.
+	cost := min(float64(l.replicas), max(wanted/pods[0].load+1, float64(l.minReplicas))) * podPrice(m, pods[0].sizes)
+	problem.ScalePrice = changeCost(m, scaleSaving) * cost
+	for i := range pods {
+		size := &problem.Sizes[i]
+		if *size = sizeFor(m, d, l, &pods[i], wanted, reach); i == 0 {
+			continue
+		}
+		size.ChangePrice = changeCost(m, resizeSaving*(1+math.Pow(m.st.Track.ResizesPerDay/usualResizes, 6))) * cost
+		if m.mainCores(pods[i].sizes) < min(smallShare*lasting, m.mainCores(pods[0].sizes)) {
+			// Small pods are for when there are no more to remove. Many of them would have to grow again.
+			size.MaxReplicas = min(size.MaxReplicas, l.minReplicas)
+		}
+	}
+
+	// Staying needs only what is tolerable.
+	staying := &problem.Sizes[0]
+	strict := *staying
+	staying.Needed = max(d.tolerable/staying.LoadSoon, d.later/tolerance/staying.LoadLater, podsForUtilisation(m, d, pods[0].sizes)/(1+m.policy.pace.Tolerance.Up))
+	staying.TooSmall = max(0, staying.TooSmall-0.15)
+	stay := problem.Evaluate(0, max(l.replicas, min(l.minReplicas, staying.MaxReplicas)))
+	if *staying = strict; stay.Shortfall > 0 {
+		stay = problem.Evaluate(0, stay.Replicas)
+	}
+	best := problem.Solve(stay)
+
+	g := &goal{shape: shape{best.Replicas, pods[best.Size]}, short: best.Shortfall > 0, risk: best.Risk}
+	if best.Replicas < l.maxReplicas {
+		g.runnerUp = &shape{best.Replicas + 1, pods[best.Size]}
+	}
+	if len(pods) > 1 && (best != stay || m.st.Report.NextBest == nil) {
+		problem.Sizes[best.Size].MaxReplicas = 0
+		if next := problem.Solve(solver.None()); next.Size >= 0 && next.Shortfall <= best.Shortfall {
+			g.runnerUp = &shape{next.Replicas, pods[next.Size]}
+		}
+	}
+	return g
+}
+
+// sizeFor states a candidate to the solver.
+func sizeFor(m *model, d *demand, l *limits, candidate *pod, wanted, reach float64) solver.Size {
+	size := solver.Size{Price: podPrice(m, candidate.sizes), MaxReplicas: max(min(l.maxReplicas, m.quotaReplicas(candidate.sizes)), l.replicas)}
+	if size.MinReplicas = min(l.minReplicas, size.MaxReplicas); !l.mayLower() {
+		size.MinReplicas = max(size.MinReplicas, l.replicas)
+	} else if m.consumes() && m.queue.partitions > 0 {
+		size.MaxReplicas = min(size.MaxReplicas, max(m.queue.partitions, size.MinReplicas))
+	}
+	size.LoadSoon = min(candidate.load, l.trustedLoad)
+	if most := float64(size.MaxReplicas) * size.LoadSoon; candidate.load > size.LoadSoon && (size.MinReplicas == size.MaxReplicas || max(wanted, d.later) > most) {
+		// Cores that no pod has been seen to use are worth trying once every replica runs.
+		size.LoadSoon, size.MinReplicas = candidate.load, size.MaxReplicas
+	}
+	size.LoadLater = size.LoadSoon + reachShare*max(0, min(reach, l.trustedLoad)-size.LoadSoon)
+	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater, podsForUtilisation(m, d, candidate.sizes))
+	cores := m.mainCores(candidate.sizes)
+	if size.TooSmall = max(0, 1-cores/max(d.minCores, minCPU)); candidate.tooSmall {
+		size.TooSmall = max(size.TooSmall, 0.2+0.5*(1-min(cores, 1)))
+	}
+	return size
+}

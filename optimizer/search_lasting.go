@@ -1,0 +1,158 @@
+package optimizer
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/forecast"
+	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
+)
+
+const (
+	// reviewInterval is how often the size for the last days is chosen anew.
+	reviewInterval = 10 * online.Minute
+	// peakRoom is the multiple of the week's peak that such a size must carry after falling short.
+	peakRoom = 1.3
+	// shortfallPenalty prices a size that cannot carry that peak: 10 % short costs e^1.2, or 3.3 times as much.
+	shortfallPenalty = 12
+)
+
+// lastingPod is the pod that suits the last days, starting from one of so many cores.
+func lastingPod(m *model, d *demand, l *limits, cores float64) pod {
+	how := sizing{cores: cores, lower: true}
+	l = lastingLimits(m, l)
+	return chooseForDays(m, d, l, buildPod(m, d, l, how), how, false)
+}
+
+// lastingLimits leaves out what holds the main container's CPU only for the moment.
+func lastingLimits(m *model, l *limits) *limits {
+	free := *l
+	free.containers = slices.Clone(l.containers)
+	main := &free.containers[m.main]
+	main.minCPU, main.cpu = minCPU, floor{amount: max(main.quotaCPU, m.mainState().CPUTrial.floor(m.st))}
+	return &free
+}
+
+// chooseForDays returns the first pod, unless another would have cost clearly less over the recent history.
+func chooseForDays(m *model, d *demand, l *limits, first pod, how sizing, short bool) pod {
+	largest := max(min(l.trustedCores, preferredCores(m)), d.minCores*tolerance)
+	peak := max(m.st.Load.History.Peak.Value(), d.wanted) * youngRoom(m)
+	if short {
+		peak = max(m.st.Load.History.Peak.Value(), d.wanted) * peakRoom
+	}
+	if load, _ := m.mainLoad(largest); load*float64(l.maxReplicas) < peak {
+		largest = max(pressedCores(m, d, largest), m.mainCores(first.sizes))
+	}
+	smallest := minCPU
+	if !how.lower {
+		smallest = m.mainCores(first.sizes)
+	}
+	best, bestCost := first, costOverDays(m, d, l, first, peak)*(1-changeCost(m, resizeSaving))
+	for _, candidate := range candidates(m, d, l, first, how, coresBetween(m, smallest, largest))[1:] {
+		if cost := costOverDays(m, d, l, candidate, peak); cost < bestCost {
+			best, bestCost = candidate, cost
+		}
+	}
+	return best
+}
+
+// costOverDays is the mean hourly cost of a pod over the recent history, with a heavy penalty if the
+// replicas allowed could not carry the peak.
+func costOverDays(m *model, d *demand, l *limits, candidate pod, peak float64) float64 {
+	size := sizeFor(m, d, l, &candidate, peak, 0)
+	shortfall := max(size.TooSmall, 1-float64(size.MaxReplicas)/size.Needed)
+	replicas, seconds := float64(replicasFor(m, d, l, candidate, d.wanted)), 1.0
+	for _, level := range m.st.Load.History.Levels {
+		level.Load *= youngRoom(m)
+		replicas += level.Seconds * replicasWithRisk(m, d, l, candidate, level)
+		seconds += level.Seconds
+	}
+	return size.Price * replicas / seconds * math.Exp(shortfallPenalty*shortfall)
+}
+
+// replicasWithRisk is the replicas for a level of load plus the price of their risk, in pods. Capacity that
+// rounding adds is not all wasted, since it lowers the risk: the noisier the load, the less a large pod loses.
+func replicasWithRisk(m *model, d *demand, l *limits, candidate pod, level forecast.Level) float64 {
+	replicas, load := float64(replicasFor(m, d, l, candidate, level.Load)), min(candidate.load, l.trustedLoad)
+	if replicas == float64(l.maxReplicas) {
+		load = candidate.load
+	}
+	needed, softness := level.Load/load, max(level.Softness/load, 1e-6)
+	total := func(replicas float64) float64 {
+		return replicas + softness*math.Exp(min((needed-replicas)/softness, 3))
+	}
+	if fewer := replicas - 1; fewer >= usualFloor(m, l) && needed-fewer < softness && (m.policy.hasLatencySLO() || m.consumes()) {
+		return min(total(replicas), total(fewer))
+	}
+	return total(replicas)
+}
+
+// replicasFor is how many such pods carry a load.
+func replicasFor(m *model, d *demand, l *limits, candidate pod, load float64) int32 {
+	pods := max(load/min(candidate.load, l.trustedLoad), usualFloor(m, l))
+	if d.wanted > 0 {
+		// Both what is wanted now and the present level stand for the present use.
+		pods = max(pods, podsForUtilisation(m, d, candidate.sizes)*load/online.Clamp(load, d.wanted, d.level.Load))
+	}
+	return int32(online.Clamp(math.Ceil(pods-1e-9), 1, float64(l.maxReplicas)))
+}
+
+// usualFloor is the fewest replicas to plan for over days.
+func usualFloor(m *model, l *limits) float64 {
+	least := float64(max(m.policy.minReplicas, 1))
+	if m.policy.pace.NeverFalls() {
+		return float64(l.replicas)
+	} else if m.targets.highest.Known {
+		return max(least, math.Round(m.st.Targets.UsualFloor.Value))
+	}
+	return least
+}
+
+// rolloutPod returns a size that is worth replacing the pods for. short says that replicas cannot meet the demand.
+func rolloutPod(m *model, d *demand, l *limits, kept pod, short bool) (pod, bool) {
+	st, main := m.st, m.mainContainer()
+	// A change that cannot wait goes first and alone, unless it is not being made and would hide the goal.
+	if m.obs.RollingOut || kept.forced != "" && kept.forced != v1alpha1.ReasonResizeRefused && !st.Report.NotApplied || m.policy.paused(v1alpha1.PauseUp) {
+		return pod{}, false
+	}
+	sinceRollout := st.since(st.Track.Restarted)
+	urgent := short && sinceRollout > maxCooldown+st.startup() && !m.pods.troubled()
+	how := sizing{restarts: true, lower: l.mayLower()}
+	if mode := m.policy.spec.Resize; urgent && st.Room.Granted != nil && !m.pods.infeasible && main.rules.CPU == changeLive {
+		// The nodes cannot grow these pods, and no replica may be added. New pods go where there is room.
+		if mode == v1alpha1.ResizeInPlace || m.obs.Rules.RolloutInterrupts || m.pods.held == 0 && st.Room.GrantedUntil > st.now()+deferredMemory {
+			return pod{}, false
+		}
+		view := m.byRollout()
+		next := chooseForDays(view, d, l, kept, sizing{restarts: true}, true)
+		return next, m.mainCores(next.sizes) > main.size.Request.CPU
+	}
+	// A young policy learns fast, so it may roll out after 5 minutes, half an hour, 3 hours and 18; then daily.
+	due := how.lower && m.pods.failing+m.pods.unschedulable == 0 && sinceRollout >= min(online.Day, st.Load.Evidence*5/6) &&
+		(m.every(reviewInterval) || st.Report.Pending) && (!m.obs.Rules.RolloutInterrupts || m.policy.spec.Resize == v1alpha1.ResizeRollout)
+	if !m.anyChange(ChangeRestarts) || st.lagging() || !urgent && !due {
+		return pod{}, false
+	}
+	// Memory is given back for its own sake, and does not wait for another CPU request to pay.
+	next := buildPod(m, d, l, how)
+	if podPrice(m, next.sizes) > (1-2*scaleSaving)*podPrice(m, kept.sizes) {
+		next = kept
+	}
+	if main.rules.CPU == ChangeRestarts && main.size.Request.CPU > 0 {
+		next = chooseForDays(m, d, l, next, how, urgent)
+	}
+	return next, m.restarts(next.sizes)
+}
+
+// byRollout is the same workload with every size going by rollout.
+func (m *model) byRollout() *model {
+	view, s := *m, *m.snapshot
+	view.snapshot, s.containers = &s, slices.Clone(s.containers)
+	for i := range s.containers {
+		rules := &s.containers[i].rules
+		rules.CPU, rules.Memory = cmp.Or(rules.CPU, ChangeRestarts), cmp.Or(rules.Memory, ChangeRestarts)
+	}
+	return &view
+}

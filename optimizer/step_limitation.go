@@ -1,0 +1,143 @@
+package optimizer
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+)
+
+var (
+	partitionSkewed      = Limitation{v1alpha1.ReasonLoadSkewed, "One partition holds most of the backlog and only one pod can drain it, so pods are made larger and not more. Spread the keys."}
+	partitionSkewedFixed = Limitation{v1alpha1.ReasonLoadSkewed, "One partition holds most of the backlog and only one pod can drain it, so no more are added. Spread the keys, or give the pods more CPU."}
+	stickySkewed         = Limitation{v1alpha1.ReasonLoadSkewed, "A Service with ClientIP affinity sends most of the load to one pod, so more replicas would idle. Set its sessionAffinity to None."}
+	podSkewed            = Limitation{v1alpha1.ReasonLoadSkewed, "One pod has most of the load, so more replicas would idle. Look for long-lived connections, session affinity or a hot key."}
+	notCPUBound          = Limitation{v1alpha1.ReasonLatencyNotCPUBound, "Latency is over its target, and more capacity was tried and did not lower it, so none is kept. Look for a slow dependency or a lock."}
+	consumersBlocked     = Limitation{v1alpha1.ReasonConsumersBlocked, "The backlog grows, but more consumers do no more work, so none are kept. Look at the broker, and at what the consumers wait for."}
+	quotaReached         = Limitation{v1alpha1.ReasonQuotaReached, "A ResourceQuota admits no more than the load asks for. Raise the quota."}
+	podsFailing          = Limitation{v1alpha1.ReasonPodsFailing, "Pods crash or never become ready, so growth stops at twice the replicas at which that began. See their events and logs."}
+	podsPending          = Limitation{v1alpha1.ReasonPodsPending, "Pods have found no node, and none is starting. Add nodes, or free some."}
+	behaviorLimited      = Limitation{v1alpha1.ReasonBehaviorLimited, "spec.behavior allows no more replicas for now. Shorten its scaleUp window, or raise its policies."}
+)
+
+// findLimitation finds what keeps the workload from what it needs, the most pressing first. Its messages
+// carry no live figures, since they are shown in a condition.
+func findLimitation(m *model, d *demand, l *limits, g *goal, next *step) Limitation {
+	if g.reason != "" {
+		return Limitation{}
+	}
+	for i := range m.containers {
+		if why := memoryLimitation(m, l, i, g.sizes[i]); why.Reason != "" {
+			return why
+		}
+	}
+	switch e := &m.st.Experiment; {
+	case m.pods.unschedulable > 0:
+		return podsPending
+	case m.pods.failing > 0 && m.pods.troubled():
+		return podsFailing
+	case hotPartition(m) && m.mainContainer().rules.CPU == ChangeNever && m.policy.paced():
+		return partitionSkewedFixed
+	case hotPartition(m):
+		return partitionSkewed
+	case m.targets.highest.Replicas > l.maxReplicas && next.replicas >= l.maxReplicas:
+		return l.ceiling
+	case m.policy.hpaMode:
+		return Limitation{}
+	case m.st.Stall.Blocked:
+		return consumersBlocked
+	case (g.short || m.overTarget()) && skewedPods(m).Reason != "":
+		return skewedPods(m)
+	case e.Failed && e.Before != nil && e.Before.Latency > m.policy.latency.Target && m.policy.hasLatencySLO():
+		return notCPUBound
+	case e.running() && !e.Before.Plateau && e.Replicas <= e.Before.Pods && e.Cores == 0 && m.policy.managesReplicas:
+		return l.ceiling
+	case next.paced && float64(next.replicas)*g.load < d.pressing:
+		return behaviorLimited
+	case !g.short, float64(g.replicas)*g.load >= d.pressing && m.mainCores(g.sizes) >= d.minCores && !g.tooSmall:
+		// A bound that only a forecast reaches is no cause for alarm yet.
+		return Limitation{}
+	}
+	return shortfallLimitation(m, l, g)
+}
+
+// shortfallLimitation says why the goal does not carry the load. It is empty while a larger step is on its way.
+func shortfallLimitation(m *model, l *limits, g *goal) Limitation {
+	main, cores := m.mainContainer(), m.mainCores(g.sizes)
+	switch most, _ := m.podCaps(); {
+	case m.quotaReplicas(g.sizes) <= g.replicas:
+		return quotaReached
+	case m.policy.managesReplicas && g.replicas >= l.maxReplicas:
+		return l.ceiling
+	case m.policy.managesReplicas:
+	case main.rules.CPU == ChangeNever:
+		return sizeFixed(m, m.st.Main, "CPU")
+	case m.st.Cores.Ceiling > 0:
+		return Limitation{v1alpha1.ReasonAtMaximum, fmt.Sprintf(
+			"Container %s cannot use more than %s, so only more replicas would help. Allow them in spec.replicas.", m.st.Main, formatCores(m.st.Cores.Ceiling))}
+	case main.limits == limitsStay && cores == main.size.Limit.CPU:
+		return limitKept(m.st.Main, "CPU")
+	case cores >= main.cpuBounds.high:
+		return bounded(m.st.Main, "cpu", main.cpuBounds.high == m.obs.Rules.ContainerMax.CPU)
+	case most.CPU > 0 && m.reserved(g.sizes).CPU > 0.9*most.CPU:
+		return bounded(m.st.Main, "cpu", true)
+	}
+	return Limitation{}
+}
+
+func memoryLimitation(m *model, l *limits, i int, size Container) Limitation {
+	c, memory := &m.containers[i], &m.st.Containers[i].Memory
+	if memory.Hopeless(m.obs.Time) {
+		return Limitation{v1alpha1.ReasonPodsFailing, fmt.Sprintf(
+			"Container %s is still OOM-killed with many times its memory, so it gets no more. Restart the workload, look for a leak, or set its memory.min.", size.Name)}
+	}
+	if limit := float64(size.Limit.Memory); c.limits == limitsStay && c.rules.Memory != ChangeNever && limit > 0 && max(memory.Floor, c.memory.highest*1.03) > limit && !memory.Echo.Proved {
+		return limitKept(size.Name, "memory")
+	}
+	least, _ := memoryNeed(m, l, i, 0)
+	// A request below use is harmless until the limit is near too.
+	if least.reason != v1alpha1.ReasonOOMKilled && (size.Limit.Memory == 0 || float64(size.Limit.Memory) >= least.amount) {
+		return Limitation{}
+	}
+	switch request := float64(size.Request.Memory); {
+	case request >= least.amount || m.obs.RollingOut || m.policy.spec.Pause != nil:
+		return Limitation{}
+	case c.rules.Memory == ChangeNever:
+		return sizeFixed(m, size.Name, "memory")
+	case m.obs.Rules.Quota.RequestMemory != nil && request < c.memoryBounds.high, m.obs.Rules.Quota.LimitMemory != nil && request < c.memoryBounds.high:
+		return quotaReached
+	default:
+		return bounded(size.Name, "memory", request < c.memoryBounds.high || request == float64(m.obs.Rules.ContainerMax.Memory))
+	}
+}
+
+func sizeFixed(m *model, container, resource string) Limitation {
+	fix := "Its size is not in a pod template that Trimtab may write, so raise it where it is declared."
+	name := corev1.ResourceName(strings.ToLower(resource))
+	switch mode, placeable := m.policy.spec.Resize, m.obs.Rules.PlaceableReplicas; {
+	case m.policy.entry(container).Mode == v1alpha1.ContainerOff:
+		fix = "Its mode in spec.containers is Off. Set it to Auto, or raise the request by hand."
+	case mode != v1alpha1.ResizeNever && !m.policy.controls(container, name):
+		fix = fmt.Sprintf("Add %s to its controlledResources, or raise the request by hand.", name)
+	case mode == v1alpha1.ResizeNever || mode == v1alpha1.ResizeInPlace:
+		fix = fmt.Sprintf("spec.resize %s does not allow that for this pod. Set it to Auto, or raise the request by hand.", mode)
+	case placeable > 0 && m.obs.Replicas >= placeable:
+		fix = "A rollout would find no node for its first pod. Set maxUnavailable to 1, or add a node."
+	}
+	return Limitation{v1alpha1.ReasonSizeFixed, fmt.Sprintf("Container %s needs more %s. %s", container, resource, fix)}
+}
+
+func bounded(container, resource string, byCluster bool) Limitation {
+	if byCluster {
+		return Limitation{v1alpha1.ReasonClusterLimit, fmt.Sprintf(
+			"Container %s needs more %s than a LimitRange, the pod's own resources or the largest node allow. Raise that limit.", container, resource)}
+	}
+	return Limitation{v1alpha1.ReasonAtMaximum, fmt.Sprintf("Container %s needs more than the policy allows. Raise its %s.max.", container, resource)}
+}
+
+func limitKept(container, resource string) Limitation {
+	return Limitation{v1alpha1.ReasonSizeFixed, fmt.Sprintf(
+		"Container %s needs more %s than its limit, which RequestsOnly leaves alone. Raise the limit, or remove controlledValues.", container, resource)}
+}
