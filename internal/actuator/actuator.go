@@ -46,7 +46,8 @@ type Change struct {
 	Replicas *int32
 	// InPlace is the size for running pods. Nil leaves each pod as it is.
 	InPlace []v1alpha1.ContainerSize
-	// Template is a new size for the pod template. Nil leaves the template alone.
+	// Template is a new size for the pod template. Nil leaves the template alone, and the size that it
+	// has already replaces the pods.
 	Template []v1alpha1.ContainerSize
 }
 

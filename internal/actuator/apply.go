@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,7 +74,19 @@ func applyBody(w *workload.Workload, object *workload.Object, change Change) (*u
 		list, _ := listPath.Find(body.Object).([]any)
 		errs = append(errs, setResources(item, workload.Path{"resources"}, size), listPath.Set(body.Object, append(list, item)))
 	}
+	if change.onlyReplacesPods(w) {
+		errs = append(errs, stampTemplate(body.Object, w))
+	}
 	return body, errors.Join(errs...)
+}
+
+func (c Change) onlyReplacesPods(w *workload.Workload) bool {
+	return c.Template != nil && w.Fields.Template != nil && workload.SameSize(c.Template, w.TemplateSize())
+}
+
+// stampTemplate starts a rollout as `kubectl rollout restart` does, with a value that no earlier one had.
+func stampTemplate(object map[string]any, w *workload.Workload) error {
+	return w.Fields.Template.Child("metadata", "annotations", workload.RolloutAnnotation).Set(object, strconv.FormatInt(w.TemplateHolder().Generation, 10))
 }
 
 // changedContainers returns the sizes that the template has a place for and does not have yet.

@@ -22,6 +22,9 @@ func (a *Actuator) patchCustom(ctx context.Context, w *workload.Workload, object
 	for _, size := range changedContainers(w, change) {
 		resources = append(resources, func(o map[string]any) error { return setResources(o, w.Fields.Resources[size.Name], size) })
 	}
+	if change.onlyReplacesPods(w) {
+		resources = append(resources, func(o map[string]any) error { return stampTemplate(o, w) })
+	}
 	if w.TemplateSource == nil {
 		own, resources = resources, nil
 	}

@@ -76,7 +76,7 @@ func Plan(s Situation) Change {
 		change.InPlace = nil
 	}
 	switch birth := s.birthSize(size); {
-	case s.needsRollout(start, resized):
+	case s.needsRollout(start, resized), s.needsNewPods(start, resized):
 		change.Template = start
 	case s.updatesTemplate(birth, resized):
 		change.Template = birth
@@ -194,6 +194,20 @@ func (s Situation) needsRollout(size []v1alpha1.ContainerSize, resized bool) boo
 		return always || s.Decision.Restarts || !s.resizesLive() || s.replacesLoopingPods(size)
 	}
 	return !s.postpones(resized) && (always || s.Decision.Restarts || s.NeedsRollout || s.readAtStart(size))
+}
+
+// needsNewPods says that the template has the size already, and that running pods cannot get back to it.
+func (s Situation) needsNewPods(size []v1alpha1.ContainerSize, resized bool) bool {
+	w := s.Workload
+	// A built-in kind shows a rollout only once its controller has seen the new template.
+	atRest := !w.RollingOut && (w.Settled || !w.Fields.Mergeable)
+	if !s.Decision.Restarts || !atRest || s.Policy.Resize == v1alpha1.ResizeInPlace || w.KeepsPods || w.Fields.Template == nil || !workload.SameSize(size, w.TemplateSize()) {
+		return false
+	}
+	decided := s.decidedSize()
+	return slices.ContainsFunc(w.LivePods(), func(pod *corev1.Pod) bool {
+		return heldByKubelet(pod) != nil || resized && !workload.PodHas(pod, decided) && !workload.PodHas(pod, size)
+	})
 }
 
 // updatesTemplate says that it is time to bring the template up to date, for the sake of new pods.

@@ -54,9 +54,6 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 	budget := restartBudget{reader: a.client, pods: w.LivePods(), hasSize: func(pod *corev1.Pod) bool {
 		return workload.PodHas(pod, size) || workload.PodHas(pod, startups.sizeFor(pod, w, size))
 	}}
-	// Where the template can be written, a rollout is the better way to restart.
-	mayRestart := policy.Resize == v1alpha1.ResizeInPlace || !w.HasTemplate()
-	paused := policy.Pause != nil && policy.Pause.Direction != v1alpha1.PauseUp && policy.Pause.Direction != v1alpha1.PauseDown
 	for _, pod := range budget.pods {
 		var step podStep
 		// Pods start all the time, so a resize for a start is no part of a change that others wait for.
@@ -73,39 +70,46 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 			continue
 		}
 		disrupts := step.restarts && isReady(pod)
-		switch {
-		case !obs.InPlace:
-			progress.hinder(pod, &hindrance{v1alpha1.ReasonNeedsRollout, "cannot be resized in place in this cluster."})
+		if h := ruledOut(policy, w, obs, disrupts); h != nil {
+			progress.hinder(pod, h)
 			continue
-		case disrupts && !mayRestart:
-			progress.hinder(pod, &hindrance{v1alpha1.ReasonNeedsRollout, "would have to restart to take its size."})
-			continue
-		case disrupts && paused:
-			progress.hinder(pod, &hindrance{v1alpha1.ReasonPaused, "is not restarted for its size while the policy is paused."})
-			continue
-		case disrupts:
+		}
+		if disrupts {
 			if h := budget.take(ctx, pod); h != nil {
 				progress.hinder(pod, h)
 				progress.InFlight = true
 				continue
 			}
 		}
-		switch err := a.resize(ctx, pod, step.sizes); {
-		case err == nil && step.restarts:
+		err := a.resize(ctx, pod, step.sizes)
+		if err == nil && step.restarts {
 			startups.noteRestart(pod)
-			progress.InFlight = true
-		// The pod has changed or gone, and the news of that brings another pass.
-		case err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-			progress.InFlight = progress.InFlight || !routine
-		// A quota or a LimitRange may have no room for the start-up CPU. The next pass asks for less.
-		case routine && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) && startups.giveWay(pod):
-		case apierrors.IsInvalid(err):
-			progress.hinder(pod, &hindrance{v1alpha1.ReasonNeedsRollout, fmt.Sprintf("may not take its size in place: %v", err)})
-		default:
-			progress.hinder(pod, &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("could not be resized: %v", err)})
 		}
+		// A quota or a LimitRange may have no room for the start-up CPU. The next pass asks for less.
+		if routine && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) && startups.giveWay(pod) {
+			continue
+		}
+		h := failedResize(err)
+		progress.hinder(pod, h)
+		progress.InFlight = progress.InFlight || h == nil && (!routine || step.restarts)
 	}
 	return progress
+}
+
+// ruledOut says why a pod may not take a step in place, if it may not. A step disrupts if it restarts a ready pod.
+func ruledOut(policy *v1alpha1.ScalingPolicySpec, w *workload.Workload, obs *optimizer.Observation, disrupts bool) *hindrance {
+	// Where the template can be written, a rollout is the better way to restart.
+	mayRestart := policy.Resize == v1alpha1.ResizeInPlace || !w.HasTemplate()
+	paused := policy.Pause != nil && policy.Pause.Direction != v1alpha1.PauseUp && policy.Pause.Direction != v1alpha1.PauseDown
+	switch {
+	case !obs.InPlace:
+		return &hindrance{v1alpha1.ReasonNeedsRollout, "cannot be resized in place in this cluster."}
+	case disrupts && !mayRestart:
+		return &hindrance{v1alpha1.ReasonNeedsRollout, "would have to restart to take its size."}
+	case disrupts && paused:
+		return &hindrance{v1alpha1.ReasonPaused, "is not restarted for its size while the policy is paused."}
+	}
+	return nil
 }
 
 // Resizing says that some pod is on its way to the workload's in-place size.
@@ -147,4 +151,15 @@ func (a *Actuator) resize(ctx context.Context, pod *corev1.Pod, sizes []v1alpha1
 	stub := &corev1.Pod{}
 	stub.Namespace, stub.Name = pod.Namespace, pod.Name
 	return a.client.SubResource(workload.ResizeSubresource).Patch(ctx, stub, client.RawPatch(types.StrategicMergePatchType, body))
+}
+
+func failedResize(err error) *hindrance {
+	switch {
+	// The pod has changed or gone, and the news of that brings another pass.
+	case err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return nil
+	case apierrors.IsInvalid(err):
+		return &hindrance{v1alpha1.ReasonNeedsRollout, fmt.Sprintf("may not take its size in place: %v", err)}
+	}
+	return &hindrance{v1alpha1.ReasonResizeFailed, fmt.Sprintf("could not be resized: %v", err)}
 }

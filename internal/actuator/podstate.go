@@ -79,6 +79,13 @@ func readiness(pod *corev1.Pod) (ready bool, since time.Time) {
 	return false, time.Time{}
 }
 
+// waitsForNode is false for a new pod that the scheduler has yet to try.
+func waitsForNode(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
+	})
+}
+
 func isInit(pod *corev1.Pod, name string) bool {
 	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name })
 }

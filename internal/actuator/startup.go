@@ -129,7 +129,7 @@ func (s *Startups) sizeFor(pod *corev1.Pod, w *workload.Workload, size []v1alpha
 	for _, c := range workload.Containers(&pod.Spec) {
 		if next := workload.FindSize(sizes, c.Name); next != nil {
 			*next = *next.DeepCopy()
-			raiseCPU(next, keptCPU(pod, c, w), true)
+			raiseCPU(next, s.keptCPU(pod, c, w), true)
 			// A restart for more CPU would be followed by one for less, which is a start again.
 			if boost := workload.FindSize(s.Size, c.Name); boost != nil && pod.Spec.NodeName != "" && !workload.RestartsOnResize(c, corev1.ResourceCPU) {
 				raises := s.pods[pod.UID].raises
@@ -144,13 +144,22 @@ func (s *Startups) sizeFor(pod *corev1.Pod, w *workload.Workload, size []v1alpha
 }
 
 // keptCPU is the size below which a starting container's CPU does not go. A resize that it has yet to get
-// may be withdrawn, and so may one that keeps its pod from finding a node.
-func keptCPU(pod *corev1.Pod, c *corev1.Container, w *workload.Workload) *v1alpha1.ContainerSize {
+// may be withdrawn. A pod that waits for a node keeps only the start-up CPU, which may fit where more does not.
+func (s *Startups) keptCPU(pod *corev1.Pod, c *corev1.Container, w *workload.Workload) *v1alpha1.ContainerSize {
 	kept, has := workload.SizeOf(c), actualSize(pod, c)
-	if status := statusOf(pod, c.Name); status != nil && status.State.Running == nil && status.Resources != nil {
+	if status := statusOf(pod, c.Name); status != nil && status.State.Running == nil && status.Resources != nil && pod.Spec.NodeName != "" {
 		has.Requests, has.Limits = status.Resources.Requests, status.Resources.Limits
 	} else if born := workload.FindSize(w.TemplateSize(), c.Name); born != nil && pod.Spec.NodeName == "" {
-		has = *born
+		has = *born.DeepCopy()
+	}
+	if waitsForNode(pod) {
+		var needed resource.Quantity
+		if start := workload.FindSize(s.Size, c.Name); start != nil {
+			needed = *start.Requests.Cpu()
+		}
+		if has.Requests[corev1.ResourceCPU] = needed; qosClass(pod, nil) == corev1.PodQOSGuaranteed {
+			has.Limits[corev1.ResourceCPU] = needed
+		}
 	}
 	for _, lists := range [][2]corev1.ResourceList{{kept.Requests, has.Requests}, {kept.Limits, has.Limits}} {
 		if amount, ok := lists[1][corev1.ResourceCPU]; ok && amount.Cmp(*lists[0].Cpu()) < 0 {

@@ -181,6 +181,14 @@ func TestAPodWithNoNodeIsNotRaisedForItsStart(t *testing.T) {
 	l.expect(0, "500m/1Gi 1/2Gi")
 }
 
+func TestAPodThatFindsNoNodeComesDownToItsStartUpCPU(t *testing.T) {
+	l := newLife(t, podCase{unscheduled: true, has: "4/1Gi 8/2Gi", asked: steadySize}, startSize)
+	l.expect(0, "4/1Gi 8/2Gi")
+	l.pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	check(t, l.cluster.Status().Update(t.Context(), l.pod))
+	l.expect(0, "1/1Gi 8/2Gi")
+}
+
 func TestARestartForASizeIsNotAFailure(t *testing.T) {
 	l := newLife(t, podCase{container: restartsOnMemory, has: steadySize, asked: "100m/2Gi 200m/3Gi"}, "")
 	l.setReady(true)

@@ -78,6 +78,10 @@ func sizeRestored(w *workload.Workload) event {
 }
 
 func templateUpdated(w *workload.Workload, size []v1alpha1.ContainerSize) event {
+	if workload.SameSize(size, w.TemplateSize()) {
+		return event{action: "UpdateTemplate", finding: finding{v1alpha1.ReasonTemplateUpdated,
+			fmt.Sprintf("%s: rolling out, because running pods cannot be resized to %s in place.", w, sizeText(size))}}
+	}
 	return event{action: "UpdateTemplate", finding: finding{v1alpha1.ReasonTemplateUpdated,
 		fmt.Sprintf("%s: %s, the size for new pods.", w, changeText("template", w.TemplateSize(), size))}}
 }

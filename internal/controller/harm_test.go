@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -182,6 +183,27 @@ func TestASizeThatNodesRefuseInPlaceIsRolledOut(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionResized, "")
 	s.quiet()
 	s.must(expect("ReplicaSets", s.replicaSets(), 2))
+}
+
+func TestPodsThatCannotGrowBackToTheTemplateAreReplaced(t *testing.T) {
+	s := newScene(t)
+	s.want(2, 0.05)
+	s.run(web, "")
+	s.expectPods(2, "50m/64Mi")
+	s.settle("web")
+	first := s.podUIDs()
+
+	s.decideBy(func(obs *optimizer.Observation, d *optimizer.Decision) {
+		d.Containers[0].Request.CPU, d.Restarts = 0.1, obs.Containers[0].Request.CPU != 0.1
+	})
+	s.eventually(func() error {
+		return expect("an original pod survives", slices.ContainsFunc(s.podUIDs(), func(uid types.UID) bool { return slices.Contains(first, uid) }), false)
+	})
+	s.settle("web")
+	s.expectPods(2, "100m/64Mi")
+	s.quiet()
+	s.must(expect("ReplicaSets", s.replicaSets(), 2))
+	s.must(expect("fields held", heldBy(s.deployment("web")), onlyReplicas))
 }
 
 func TestARevertedTrialIsAWarningAndACondition(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/workload"
@@ -35,6 +37,23 @@ func (s *scene) expectField(obj *unstructured.Unstructured, path, want string) {
 	s.eventually(func() error {
 		s.get(obj.GetName(), obj)
 		return expect(path, fmt.Sprint(workload.Path(strings.Split(path, ".")).Find(obj.Object)), want)
+	})
+}
+
+func TestARolloutsPodsAreReplacedThroughItsTemplate(t *testing.T) {
+	s := newScene(t)
+	target := s.argoRollout(2, 0, `"phase": "Healthy"`)
+	s.must(s.Client.Status().Patch(s.Context(), target, client.RawPatch(types.MergePatchType, []byte(`{"status": {"currentPodHash": "stable"}}`))))
+	s.want(2, 0.05)
+	s.createPolicy("web", refTo(target))
+	s.start()
+	s.expectPods(2, "50m/64Mi")
+	s.decideBy(func(obs *optimizer.Observation, d *optimizer.Decision) {
+		d.Containers[0].Request.CPU, d.Restarts = 0.1, obs.Containers[0].Request.CPU != 0.1
+	})
+	s.eventually(func() error {
+		s.get("web", target)
+		return expect("stamped", workload.Path{"spec", "template", "metadata", "annotations", workload.RolloutAnnotation}.Find(target.Object) != nil, true)
 	})
 }
 

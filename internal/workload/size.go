@@ -20,6 +20,9 @@ import (
 // SizeRecord.
 const SizeAnnotation = "autoscaling.trimtab.dev/size"
 
+// RolloutAnnotation on a pod template is changed to replace pods that cannot get the template's size in place.
+const RolloutAnnotation = "autoscaling.trimtab.dev/rollout"
+
 // SizeRecord is the value of SizeAnnotation.
 type SizeRecord struct {
 	Containers []v1alpha1.ContainerSize `json:"containers"`
