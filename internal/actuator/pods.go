@@ -56,13 +56,12 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 	}}
 	for _, pod := range budget.pods {
 		var step podStep
-		// Pods start all the time, so a resize for a start is no part of a change that others wait for.
-		var routine bool
 		if inPlace {
 			own := startups.sizeFor(pod, w, size)
-			step, routine = nextStep(pod, own, obs), !workload.SameSize(own, size)
+			step = nextStep(pod, own, obs)
+			step.forStart = !workload.SameSize(own, size)
 			progress.hinder(pod, step.hindrance)
-			progress.InFlight = progress.InFlight || step.hindrance == nil && resizing(pod) && !routine
+			progress.InFlight = progress.InFlight || step.hindrance == nil && resizing(pod) && !step.forStart
 		} else if !w.ReplacesUnreadyPods {
 			step = cureStep(pod, size)
 		}
@@ -81,19 +80,25 @@ func (a *Actuator) ResizePods(ctx context.Context, policy *v1alpha1.ScalingPolic
 				continue
 			}
 		}
-		err := a.resize(ctx, pod, step.sizes)
-		if err == nil && step.restarts {
-			startups.noteRestart(pod)
-		}
-		// A quota or a LimitRange may have no room for the start-up CPU. The next pass asks for less.
-		if routine && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) && startups.giveWay(pod) {
-			continue
-		}
-		h := failedResize(err)
+		h, inFlight := a.take(ctx, pod, step, startups)
 		progress.hinder(pod, h)
-		progress.InFlight = progress.InFlight || h == nil && (!routine || step.restarts)
+		progress.InFlight = progress.InFlight || inFlight
 	}
 	return progress
+}
+
+// take sends one step, and says whether other workloads are to wait for it.
+func (a *Actuator) take(ctx context.Context, pod *corev1.Pod, step podStep, startups *Startups) (h *hindrance, inFlight bool) {
+	err := a.resize(ctx, pod, step.sizes)
+	if err == nil && step.restarts {
+		startups.noteRestart(pod)
+	}
+	// A quota or a LimitRange may have no room for the start-up CPU. The next pass asks for less.
+	if step.forStart && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) && startups.giveWay(pod) {
+		return nil, false
+	}
+	h = failedResize(err)
+	return h, h == nil && (!step.forStart || step.restarts)
 }
 
 // ruledOut says why a pod may not take a step in place, if it may not. A step disrupts if it restarts a ready pod.

@@ -23,6 +23,9 @@ type podStep struct {
 	sizes     []v1alpha1.ContainerSize
 	restarts  bool
 	hindrance *hindrance
+	// forStart says that the pod is to have its start-up CPU. Pods start all the time, so that is no part
+	// of a change that other workloads wait for.
+	forStart bool
 }
 
 // nextStep is decided from the pod alone, so an error that has passed leaves no trace.
