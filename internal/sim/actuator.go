@@ -30,11 +30,18 @@ func (a *actuator) sizeFor(p *Pod, now int) PodSize {
 		return size
 	}
 	if !p.up || now-p.upSince < Ticks(optimizer.WarmUp) {
+		// A raise that the node has refused is not asked for again, but a limit alone needs no room.
+		raised := a.startup
 		for i := range size {
-			s := &size[i]
-			s.CPU = max(s.CPU, p.Size[i].CPU, a.startup[i].CPU)
-			if s.CPULimit > 0 {
-				s.CPULimit = max(s.CPULimit, p.Size[i].CPULimit, a.startup[i].CPULimit, s.CPU)
+			if p.raiseRefused {
+				if raised[i].CPU = 0; p.Size.class() == guaranteed {
+					raised[i].CPULimit = 0
+				}
+			}
+			size[i].raiseCPU(raised[i])
+			// A pod that waits for a node keeps only its start-up CPU, which may fit where more does not.
+			if !p.Pending(now) {
+				size[i].raiseCPU(p.Size[i])
 			}
 		}
 	}
@@ -43,6 +50,13 @@ func (a *actuator) sizeFor(p *Pod, now int) PodSize {
 		s.Memory, s.MemoryLimit = has.Memory, has.MemoryLimit
 	}
 	return size
+}
+
+// raiseCPU adds no limit that the size lacks.
+func (s *Size) raiseCPU(to Size) {
+	if s.CPU = max(s.CPU, to.CPU); s.CPULimit > 0 {
+		s.CPULimit = max(s.CPULimit, to.CPULimit, s.CPU)
+	}
 }
 
 // qosClass is a pod's quality of service.

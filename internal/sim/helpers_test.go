@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -42,4 +43,29 @@ func play(t testing.TB, c Case, step script) Result {
 		t.Fatal(err)
 	}
 	return result
+}
+
+// watch plays a case and returns every tick of it.
+func watch(t testing.TB, c Case, step script) (Result, []Moment) {
+	t.Helper()
+	c.Rough = true
+	var moments []Moment
+	result, err := worldOf(t, c).Run(t.Context(), Contender{Autoscaler: step}, RunOptions{Watch: func(m Moment) { moments = append(moments, m) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result, moments
+}
+
+func within(got, want, tolerance float64) bool { return math.Abs(got-want) <= tolerance }
+
+// resizeAt resizes the application's container in place at this minute.
+func resizeAt(minute int, change func(*Size)) script {
+	return func(c *Cluster) {
+		if c.Now() == minute*ticksPerMinute {
+			size := c.asked
+			change(&size[AppContainer])
+			c.Resize(size)
+		}
+	}
 }

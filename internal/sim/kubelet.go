@@ -46,6 +46,8 @@ type Pod struct {
 	// up says that start-up is over, which it has been since upSince. The pod may still fail its readiness probe.
 	up      bool
 	upSince int
+	// raiseRefused says that the kubelet has held back more CPU or memory since the containers last started.
+	raiseRefused bool
 	// failedProbes counts the ticks in a row in which the readiness probe has failed.
 	failedProbes int
 	// restarts counts the containers' deaths. crashedAt is the tick of the last, unless that was an OOM kill.
@@ -93,9 +95,12 @@ func (c *Cluster) resizePod(p *Pod) {
 	limit := p.wants[AppContainer].MemoryLimit
 	switch {
 	case !fits:
-		p.held = optimizer.ResizeInfeasible
+		p.held, p.raiseRefused = optimizer.ResizeInfeasible, true
+	case nodes.Neighbours != nil && p.Pending(c.now):
+		// It has no kubelet yet, and the node that is coming has room.
+		p.Size = p.wants
 	case p.wants.CPU()-p.Size.CPU() > freeCPU || p.wants.Memory()-p.Size.Memory() > freeMemory:
-		p.held = optimizer.ResizeDeferred
+		p.held, p.raiseRefused = optimizer.ResizeDeferred, true
 	case limit > 0 && limit < p.memory-p.cached:
 		p.held = resizeInProgress
 	default:
@@ -186,6 +191,7 @@ func (c *Cluster) restart(p *Pod) {
 	p.Started = c.now + 1 + p.backOff
 	p.backOff = min(max(2*p.backOff, 1), longestBackOff)
 	p.restarts++
+	p.raiseRefused = false
 	c.losses.tick.lost += p.backlog
 	p.Ready, p.up, p.booted, p.backlog, p.memory, p.failedProbes, p.memoryState = false, false, 0, 0, 0, 0, memoryState{}
 	c.settled = false

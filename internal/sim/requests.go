@@ -14,6 +14,9 @@ const (
 	mostScatter = 0.5
 	// errorCost is the CPU of a request that fails at once, as a share of that of one that succeeds.
 	errorCost = 0.05
+	// busiestShedding is the share of its capacity beyond which the queue of a pod that sheds load
+	// grows only as its backlog, which ShedAfter bounds.
+	busiestShedding = 0.85
 	// throttledFresh is the weight of a tick in the throttled share, which so spans about a minute.
 	throttledFresh = 0.4
 )
@@ -100,18 +103,26 @@ func (c *Cluster) serveAlike(tick *tickTraffic, pods []Pod, rate float64) {
 
 	var throttled [2]float64
 	if rate > 0 {
+		queueing := rate
+		if shedAfter > 0 {
+			queueing = min(rate, busiestShedding*e.capacity)
+		}
 		var group cohort
-		group, throttled = c.cohortOf(&pods[0], &e, rate)
+		group, throttled = c.cohortOf(&pods[0], &e, queueing)
+		if shedAfter > 0 && queueing < rate {
+			_, throttled = c.cohortOf(&pods[0], &e, rate)
+		}
 		group.requests = count * rate * tickSeconds
 		admitted := max(group.requests-dropped, 0)
 		if shedAfter > 0 {
 			tick.refused += dropped
 			group.requests = admitted
 		} else {
-			timedOut := admitted * group.latencies.Above(c.traffic.timeout-group.delay)
-			tick.unanswered += dropped + timedOut
-			c.losses.tick.lost += timedOut
+			tick.unanswered += dropped
 		}
+		timedOut := admitted * group.latencies.Above(c.traffic.timeout-group.delay)
+		tick.unanswered += timedOut
+		c.losses.tick.lost += timedOut
 		if before > 0 || after > 0 {
 			behind := group
 			behind.delay += (before + after) / 2 / e.capacity

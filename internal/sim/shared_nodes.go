@@ -74,6 +74,8 @@ func (s *seat) leave() {
 func (s *sharedNodes) place(c *Cluster, p *Pod) int {
 	n := s.fullest(footprintAt(&p.Size), c.now)
 	if n == nil {
+		p.Started = never
+		p.wants = c.actuator.sizeFor(p, c.now)
 		p.Size = p.wants
 		if n = s.fullest(footprintAt(&p.Size), never); n == nil {
 			n = s.buy(footprintAt(&p.Size), c.now)

@@ -88,6 +88,14 @@ func TestHPADoesNotCountTheCPUOfStartingPods(t *testing.T) {
 	}
 }
 
+func TestHPAHoldsPodsThatRequestNoCPU(t *testing.T) {
+	c := caseOf(sim.Threaded(), steps(20, 2000, 1), 3)
+	c.BestEffort, c.Size, c.Nodes.Neighbours = true, sim.Size{}, &sim.Neighbours{Groups: 1}
+	if _, replicas := play(t, c, hpaAt(0.7)); slices.Min(replicas) != 3 || slices.Max(replicas) != 3 {
+		t.Errorf("replicas ranged from %d to %d", slices.Min(replicas), slices.Max(replicas))
+	}
+}
+
 func TestKEDAGoesToZeroAfterItsCooldownAndWakes(t *testing.T) {
 	result, _ := play(t, caseOf(sim.Worker(), steps(15, 2, 0, 2), 1), kedaAt(DefaultQueueLength))
 	if m := result.Minutes; m[18].Replicas == 0 || m[21].Replicas != 0 || m[29].Replicas != 0 || m[30].Replicas == 0 || m[44].Backlog > 0 {
