@@ -14,7 +14,7 @@ func (a *app) drawService(d dice) {
 	s := &a.Service
 	*s = sim.Service{
 		Name: "app", CostSpread: 1, IdleCPU: d.scale(0.001, 0.04), Wait: d.span(2*time.Millisecond, 200*time.Millisecond),
-		CPUPerRequest: pick[time.Duration](d, 2, 10, 10, 40, 100) * time.Millisecond, Threads: pick(d, 1, 2, 4, 16, 16),
+		CPUPerRequest: time.Duration(pick(d, 2, 10, 10, 40, 100)) * time.Millisecond, Threads: pick(d, 1, 2, 4, 16, 16),
 		Release: &sim.Release{CostFactor: pick(d, 1, 1, 0.8, 1.4)},
 	}
 	switch kind := d.Float64(); {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/sim"
@@ -89,7 +90,7 @@ func served(m sim.Moment) string { return fmt.Sprintf("%5.0fms %3.0f%%", 1000*m.
 
 // podsText says what is amiss with the pods. Deaths count from the line before.
 func podsText(s, before step) string {
-	var text string
+	var text strings.Builder
 	for _, part := range []struct {
 		count int
 		what  string
@@ -98,10 +99,10 @@ func podsText(s, before step) string {
 		{s.Crashes - before.Crashes, "crashed"}, {s.OOMKills - before.OOMKills, "OOM-killed"},
 	} {
 		if part.count > 0 {
-			text += fmt.Sprintf(" [%d %s]", part.count, part.what)
+			fmt.Fprintf(&text, " [%d %s]", part.count, part.what)
 		}
 	}
-	return text
+	return text.String()
 }
 
 // happenings lists the events, the surges and the release in order of time.

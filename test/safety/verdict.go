@@ -57,6 +57,8 @@ func (a *app) describe(kind policyKind) string {
 // total is one policy's result over all applications.
 type total struct {
 	runs, harmed int
+	// hpaFailing applications lose over 1 % under the HPA too, and so test little.
+	hpaFailing int
 	// lost and hpaLost are means of the applications' shares.
 	lost, hpaLost float64
 	// priced applications have requests. A BestEffort one costs nothing under the HPA, so it has no ratio.
@@ -72,6 +74,9 @@ func totalOf(outcomes []outcome, kind policyKind) total {
 		result := o.trimtab[kind]
 		if len(harms(result.Harm, o.hpa.Harm)) > 0 {
 			t.harmed++
+		}
+		if o.hpa.Harm.Lost > 0.01 {
+			t.hpaFailing++
 		}
 		t.lost += result.Harm.Lost / float64(t.runs)
 		t.hpaLost += o.hpa.Harm.Lost / float64(t.runs)
@@ -90,8 +95,9 @@ func totalOf(outcomes []outcome, kind policyKind) total {
 func (t total) cheaper() bool { return t.geometricMean < 1 && t.sumRatio < 1 }
 
 func (t total) String() string {
-	text := fmt.Sprintf("%d of %d applications harmed; mean loss %.2f%% against the HPA's %.2f%%; cost of the %d with requests x%.3f (geometric mean), x%.3f (sum)",
-		t.harmed, t.runs, 100*t.lost, 100*t.hpaLost, t.priced, t.geometricMean, t.sumRatio)
+	text := fmt.Sprintf("%d of %d applications harmed; mean loss %.2f%% against the HPA's %.2f%%, which loses over 1%% in %d; "+
+		"cost of the %d with requests x%.3f (geometric mean), x%.3f (sum)",
+		t.harmed, t.runs, 100*t.lost, 100*t.hpaLost, t.hpaFailing, t.priced, t.geometricMean, t.sumRatio)
 	if !t.cheaper() {
 		text += ": FAIL, not below the HPA's"
 	}
