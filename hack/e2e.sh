@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Runs the end-to-end tests on a real node. docs/development.md describes the settings.
 #
-#   e2e.sh up      start the lab, with metrics-server, and leave it running
-#   e2e.sh test    run the tests: on E2E_KUBECONFIG if set, else in the running lab, else in one of their own
-#   e2e.sh down    stop the lab
+#   e2e.sh up        start the lab, with metrics-server, and leave it running
+#   e2e.sh test      run the tests: on E2E_KUBECONFIG if set, else in the running lab, else in one of their own
+#   e2e.sh runtimes  run the test of real runtimes: in the running lab, else in one of its own
+#   e2e.sh down      stop the lab
 set -euo pipefail
 cd "$(dirname "$0")/.."
 lab=$PWD/test/lab/node-lab
@@ -34,9 +35,10 @@ prepare_lab() {
 
 run_tests() {
   # Recordings take long and test Kubernetes, not Trimtab, so they run only when named.
-  local only=(-skip '^TestRecord')
+  local package=$1 only=(-skip '^TestRecord')
+  shift
   [[ -z ${RUN:-} ]] || only=(-run "$RUN")
-  go test -tags e2e -count 1 -timeout 2h -v "${only[@]}" "$@" ./test/e2e | tee "$out/output.txt"
+  go test -tags e2e -count 1 -timeout 2h -v "${only[@]}" "$@" "$package" | tee "$out/output.txt"
   grep -q '^--- PASS' "$out/output.txt" || die "no test matches RUN=${RUN:-}"
 }
 
@@ -44,10 +46,11 @@ test_on_cluster() {
   [[ -f $E2E_KUBECONFIG ]] || die "E2E_KUBECONFIG: no file at $E2E_KUBECONFIG"
   [[ -n ${E2E_IMAGE:-} ]] || die "set E2E_IMAGE to an image of test/lab/burn that the cluster can pull"
   [[ $E2E_KUBECONFIG == /* ]] || E2E_KUBECONFIG=$PWD/$E2E_KUBECONFIG
-  run_tests
+  run_tests ./test/e2e
 }
 
-test_in_lab() {
+# Uses the running lab, or starts one that ends with this script.
+enter_lab() {
   if [[ ! -e $LAB_DIR ]]; then
     prepare_lab
     trap '"$lab" down' EXIT
@@ -57,9 +60,22 @@ test_in_lab() {
   "$lab" exec true || die "run 'make lab-down' to clear $LAB_DIR"
   CGO_ENABLED=0 go build -o "$out/" ./test/lab/burn
   E2E_IMAGE=$("$lab" import "$out/burn" burn)
+  export E2E_IMAGE E2E_KUBECONFIG=$LAB_DIR/kubeconfig
+}
+
+test_in_lab() {
+  enter_lab
   E2E_TRIMTAB_IMAGE=$("$lab" import "$out/trimtab" trimtab)
-  export E2E_IMAGE E2E_TRIMTAB_IMAGE E2E_KUBECONFIG=$LAB_DIR/kubeconfig
-  run_tests -exec "'$lab' exec"
+  export E2E_TRIMTAB_IMAGE
+  run_tests ./test/e2e -exec "'$lab' exec"
+}
+
+test_runtimes() {
+  # The manifests request many times the CPU that their pods use.
+  export LAB_CPUS=${LAB_CPUS:-32}
+  enter_lab
+  hack/e2e-images.sh
+  RUN=TestRuntimes run_tests ./test/e2e/runtimes -exec "'$lab' exec"
 }
 
 mkdir -p "$out"
@@ -75,5 +91,11 @@ test)
   CGO_ENABLED=0 go build -o "$out/" ./cmd/trimtab
   if [[ -n ${E2E_KUBECONFIG:-} ]]; then test_on_cluster; else test_in_lab; fi
   ;;
-*) die "usage: $0 up | test | down" ;;
+runtimes)
+  [[ -z ${E2E_KUBECONFIG:-} ]] || die "the runtimes' images exist only in the lab; unset E2E_KUBECONFIG"
+  hack/tools.sh kubectl
+  CGO_ENABLED=0 go build -o "$out/" ./cmd/trimtab
+  test_runtimes
+  ;;
+*) die "usage: $0 up | test | runtimes | down" ;;
 esac

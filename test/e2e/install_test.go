@@ -5,9 +5,7 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -142,10 +140,7 @@ func crash(system *rig.Rig, pod *corev1.Pod) {
 		system.Say("the leader is deleted, not killed: this is not the lab")
 		return
 	}
-	container := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
-	if out, err := exec.Command("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=SIGKILL", container).CombinedOutput(); err != nil {
-		system.Must(fmt.Errorf("kill %s: %w: %s", pod.Name, err, out))
-	}
+	system.Signal(pod, "SIGKILL")
 	system.Say("the leader is killed")
 }
 

@@ -13,7 +13,7 @@ func (r *Rig) Artifact(name string) string {
 }
 
 func (r *Rig) artifacts() string {
-	return testenv.Path(".cache", "e2e", r.t.Name())
+	return testenv.Path(".cache", "e2e", r.t.Name(), r.label)
 }
 
 func (r *Rig) clearArtifacts() {

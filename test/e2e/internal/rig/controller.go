@@ -50,6 +50,16 @@ func (r *Rig) StartController(config string, flags ...string) *testenv.Process {
 	return controller
 }
 
+// SaveRecording keeps the running controller's Observations and Decisions among the test's files, for
+// `trimtab replay`. It only says so if it cannot, since it serves to explain another failure.
+func (r *Rig) SaveRecording() {
+	cmd := exec.Command(testenv.Path(".cache", "e2e", "trimtab"), "explain", Name, "-n", r.Namespace, "--record", r.Artifact("recording"), "--since", "2h")
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+r.kubeconfig)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		r.Say("could not save the recording: %v: %s", err, out)
+	}
+}
+
 // controllerKubeconfig impersonates a user who has the shipped roles, until the namespace goes.
 func (r *Rig) controllerKubeconfig(dir string) string {
 	r.t.Helper()

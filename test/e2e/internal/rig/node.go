@@ -3,7 +3,9 @@ package rig
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +16,13 @@ import (
 func (r *Rig) Cgroup(pod *corev1.Pod) (string, error) {
 	limits, err := r.clientset.CoreV1().Pods(r.Namespace).ProxyGet("http", pod.Name, strconv.Itoa(port), "cgroup", nil).DoRaw(r.t.Context())
 	return string(limits), err
+}
+
+// Signal sends a signal, such as SIGTERM, to a pod's container. It takes the node's runtime, so it works only in the lab.
+func (r *Rig) Signal(pod *corev1.Pod, signal string) {
+	r.t.Helper()
+	container := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
+	r.output(exec.Command("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal="+signal, container))
 }
 
 // FillNodes reserves all CPU that is free, but for spareMilliCPU on the named node, until free is

@@ -37,6 +37,7 @@ type Rig struct {
 	Image string
 
 	t          *testing.T
+	label      string
 	kubeconfig string
 	clientset  *kubernetes.Clientset
 	started    time.Time
@@ -76,6 +77,17 @@ func (r *Rig) Beside(t *testing.T) *Rig {
 	sub.t, sub.started = t, time.Now()
 	sub.clearArtifacts()
 	sub.createNamespace(sub.vacate)
+	return &sub
+}
+
+// Labelled gives the same test a further namespace, which ends with r's. The label marks its lines
+// of the story, and names the folder of its files.
+func (r *Rig) Labelled(label string) *Rig {
+	r.t.Helper()
+	sub := *r
+	sub.label = label
+	sub.clearArtifacts()
+	sub.createNamespace(func(context.Context) {})
 	return &sub
 }
 
@@ -185,14 +197,18 @@ func (r *Rig) output(cmd *exec.Cmd) string {
 // Say prints a line of the test's story, with the time since it began.
 func (r *Rig) Say(format string, args ...any) {
 	elapsed := int(time.Since(r.started).Seconds())
-	fmt.Fprintf(r.t.Output(), "%2d:%02d  %s\n", elapsed/60, elapsed%60, fmt.Sprintf(format, args...))
+	line := fmt.Sprintf(format, args...)
+	if r.label != "" {
+		line = fmt.Sprintf("%-17s %s", r.label, line)
+	}
+	fmt.Fprintf(r.t.Output(), "%2d:%02d  %s\n", elapsed/60, elapsed%60, line)
 }
 
 // Until waits for check to return nil, and then says what has come true.
 func (r *Rig) Until(what string, limit time.Duration, check func() error) {
 	r.t.Helper()
 	if err := testenv.Poll(r.t.Context(), limit, check); err != nil {
-		r.t.Fatalf("waiting until %s: %v", what, err)
+		r.t.Fatalf("%s: %v", strings.TrimSpace(r.label+" waiting until "+what), err)
 	}
 	r.Say("ok: %s", what)
 }

@@ -27,6 +27,7 @@ type Traffic struct {
 
 	mu      sync.Mutex
 	rate    int
+	drained string
 	results []load.Result
 }
 
@@ -64,6 +65,19 @@ func (t *Traffic) Rate() int {
 	return t.rate
 }
 
+// Drain sends the named pod no requests until resume is called.
+func (t *Traffic) Drain(pod string) (resume func()) {
+	t.rig.t.Helper()
+	set := func(name string) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.drained = name
+	}
+	set(pod)
+	t.rig.Must(t.steer(t.rig.t.Context()))
+	return func() { set("") }
+}
+
 // steer goes through the API server's proxy, because a cluster's pod addresses may be out of reach.
 func (t *Traffic) steer(ctx context.Context) error {
 	pods, err := t.rig.ReadyPods()
@@ -75,9 +89,13 @@ func (t *Traffic) steer(ctx context.Context) error {
 		return err
 	}
 	plan := load.Plan{Rate: t.Rate(), Sticky: service.Spec.SessionAffinity == corev1.ServiceAffinityClientIP}
+	t.mu.Lock()
 	for _, pod := range pods {
-		plan.Targets = append(plan.Targets, net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)))
+		if pod.Name != t.drained {
+			plan.Targets = append(plan.Targets, net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)))
+		}
 	}
+	t.mu.Unlock()
 	body, err := json.Marshal(plan)
 	if err != nil {
 		return err
@@ -108,13 +126,19 @@ type Quality struct {
 
 // Last returns the Quality of the requests sent in the span that ends now.
 func (t *Traffic) Last(span time.Duration) (Quality, error) {
+	now := time.Now()
+	return t.Between(now.Add(-span), now)
+}
+
+// Between returns the Quality of the requests that were sent between two times, and have ended.
+func (t *Traffic) Between(from, to time.Time) (Quality, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var quality Quality
 	var latencies []time.Duration
 	byTarget := map[string]int{}
 	for _, result := range t.results {
-		if time.Since(result.Due) > span {
+		if result.Due.Before(from) || result.Due.After(to) {
 			continue
 		}
 		latencies = append(latencies, result.Latency)

@@ -96,3 +96,15 @@ func (r *Rig) RecordPods() *History[[]corev1.Pod] {
 	}, client.MatchingLabels{"app": Name})
 	return history
 }
+
+// RecordEvents begins the history of the namespace's events. One that repeats has a Version each time.
+func (r *Rig) RecordEvents() *History[*corev1.Event] {
+	r.t.Helper()
+	history := &History[*corev1.Event]{}
+	r.Watch(&corev1.EventList{}, func() {}, func(change watch.Event) {
+		if event, ok := change.Object.(*corev1.Event); ok && change.Type != watch.Deleted {
+			history.add(event)
+		}
+	})
+	return history
+}
