@@ -91,9 +91,10 @@ func TestCountsSetByHandStandWhenPausedOrZero(t *testing.T) {
 	s.expectDeployment("3 x 100m/64Mi")
 	s.kubectl("scale", "deployment/web", "--replicas=0")
 	s.expectPods(0, "")
+	s.expectCondition("web", v1alpha1.ConditionSignalsHealthy, v1alpha1.ReasonSignalsRead)
+	s.eventually(func() error { return expect("reason", s.policy("web").Status.Reason, v1alpha1.ReasonScaledToZero) })
 	s.quiet()
 	s.must(expect("shape", s.shape(), "0 x 100m/64Mi"))
-	s.must(expect("reason", s.policy("web").Status.Reason, v1alpha1.ReasonScaledToZero))
 }
 
 func TestSizesWaitTheirTurnWhileReplicasOnlyGrow(t *testing.T) {

@@ -227,7 +227,7 @@ func TestARevertedTrialIsAWarningAndACondition(t *testing.T) {
 func TestASignalThatOnlyTheOptimizerMissesIsUnhealthy(t *testing.T) {
 	s := newScene(t)
 	s.decideBy(func(_ *optimizer.Observation, d *optimizer.Decision) {
-		d.Unknown = "the CPU utilization of container proxy"
+		d.Unknown = "The CPU utilization of container proxy"
 	})
 	// With no pods, the missing metrics API is no problem of its own.
 	s.run(strings.Replace(web, "replicas: 2", "replicas: 0", 1), "")

@@ -95,7 +95,7 @@ func (p *pass) reportSignals() {
 	var problem finding
 	var lines []string
 	if unknown := p.latest.decision.Unknown; unknown != "" && !slices.ContainsFunc(p.latest.problems, signals.Problem.HoldsScaleDown) {
-		problem.reason, lines = v1alpha1.ReasonSignalUnknown, append(lines, "Nothing is scaled down while this signal is unknown: "+unknown)
+		problem.reason, lines = v1alpha1.ReasonSignalUnknown, append(lines, unknown+" has been unknown for minutes, so nothing is scaled down.")
 	}
 	for _, found := range p.latest.problems {
 		problem.reason, lines = cmp.Or(problem.reason, found.Reason), append(lines, found.Message)

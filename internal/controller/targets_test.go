@@ -184,6 +184,7 @@ func TestOperatorsResourceIsScaledByItsDeclaredPaths(t *testing.T) {
 	s.must(expect("writes to the operator's Deployment", len(s.written("deployments/")), 0))
 
 	s.setSpec("resize: InPlace")
+	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
 	s.want(3, 0.5)
 	s.expectPods(2, "500m/64Mi")
 	s.quiet()

@@ -104,6 +104,7 @@ func TestAFixedHeapKeepsItsLimitThroughQuietWeeks(t *testing.T) {
 	app := container("app", "cpu=500m memory=3Gi", "memory=3Gi")
 	app.Env = []corev1.EnvVar{{Name: "JAVA_OPTS", Value: "-Xmx2g"}}
 	w.deploy(2, podOf(app))
+	w.policy.Spec.Containers = []v1alpha1.ContainerPolicy{{Name: "app", ControlledValues: v1alpha1.RequestsAndLimits}}
 	if limit := last(w.play(w.settled(), 14*day, constant(0.4, 900*mi))).Containers[0].Limit.Memory; limit < 2560*mi || limit >= 3*gi {
 		t.Errorf("the limit is %d MiB; want it cut, but not below the heap and its overhead", limit/mi)
 	}
@@ -199,7 +200,7 @@ func TestEveryResizeKeepsThePodsQoSClass(t *testing.T) {
 		app   corev1.Container
 		cores float64
 	}{
-		"guaranteed":                   {container("app", "cpu=1 memory=1Gi", "cpu=1 memory=1Gi"), 0.3},
+		"guaranteed":                   {container("app", "cpu=4 memory=1Gi", "cpu=4 memory=1Gi"), 0.3},
 		"burstable":                    {container("app", "cpu=500m memory=1Gi", "cpu=1 memory=1Gi"), 0.8},
 		"burstable under a limitrange": {container("app", "cpu=500m memory=1Gi", "cpu=1 memory=1Gi"), 3},
 	} {
