@@ -21,8 +21,9 @@ const (
 
 	// firstCutWithin allows for the five minutes in which nothing is lowered after a checkpoint is resumed.
 	firstCutWithin = 8 * time.Minute
-	// idleFor outlasts the trial of the first cut, so that the later phases meet the second.
-	idleFor = 5*time.Minute + 30*time.Second
+	// idleFor outlasts the first cut's trial. A restart during it would bring the declared size back, and
+	// leave the later phases nothing to test.
+	idleFor = 6 * time.Minute
 	// shortestPhase has 200 requests, so that ten must be slow to move a p95.
 	shortestPhase = 40 * time.Second
 	surgeFor      = 90 * time.Second
