@@ -9,7 +9,7 @@ DEEP_LINTERS := bodyclose,exhaustive,govet,modernize,nilerr,nilnesserr,staticche
 PKG ?= $(filter-out ./cmd/...,$(patsubst %/,./%/...,$(filter-out bin/ config/ dist/ docs/ hack/,$(wildcard */)))) ./cmd/trimtab
 TESTFLAGS ?=
 # RACE=1 leaves the detector off for these. They are arithmetic, which it slows tenfold.
-ARITHMETIC = $(addprefix $(shell go list -m)/,optimizer% internal/sim% internal/backtest test/bench)
+ARITHMETIC = $(addprefix $(shell go list -m)/,optimizer% internal/sim% internal/backtest test/bench test/safety)
 # $(call go-test,PACKAGES,FLAGS,VARIABLES) does nothing without packages.
 go-test = $(if $(1),KUBEBUILDER_ASSETS="$(BIN)" $(3) go test -vet=off -timeout 25m $(2) $(TESTFLAGS) $(1))
 TEST_TOOLS := etcd kube-apiserver kube-controller-manager kubectl helm prometheus promtool
@@ -19,7 +19,7 @@ export CGO_ENABLED := 0
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build dist demo test lint generate tools e2e e2e-hpa e2e-triggers e2e-gitops lab-up lab-down bench bench-fleet fuzz
+.PHONY: help build dist demo test lint generate tools e2e e2e-runtimes e2e-hpa e2e-triggers e2e-gitops lab-up lab-down bench bench-safety bench-fleet fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,9 @@ tools: ## Fetch what a bare `go test` needs
 e2e: ## Test on a real kubelet under load; needs Linux and root. RUN=regexp picks tests
 	hack/e2e.sh test
 
+e2e-runtimes: ## Scale a JVM, gunicorn and Node beside the real HPA; needs Debian and root
+	hack/e2e.sh runtimes
+
 lab-up: ## Start the one-node cluster and keep it, for several runs of `make e2e`
 	hack/e2e.sh up
 
@@ -86,6 +89,9 @@ e2e-gitops: ## Test pull requests on a real Gitea, and Flux's apply library as t
 bench: ## Compare with HPA, VPA and KEDA in simulation: TRACES=folder USAGE=folder
 	@test -n "$(TRACES)" -a -n "$(USAGE)" || { echo "make bench needs TRACES=folder USAGE=folder" >&2; exit 1; }
 	go run ./test/bench -traces "$(TRACES)" -usage "$(USAGE)" $(BENCHFLAGS)
+
+bench-safety: ## Play 1,000 generated applications beside an HPA, and fail on harm. BENCHFLAGS=-h lists the options
+	go run ./test/safety $(BENCHFLAGS)
 
 bench-fleet: build ## Measure 5,000 policies on a real API server, beside the real HPA; needs Linux
 	@hack/tools.sh etcd kube-apiserver kube-controller-manager
