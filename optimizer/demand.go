@@ -138,7 +138,8 @@ func (d *demand) addMeasuredCPU(m *model) {
 		}
 		d.tolerable, d.wanted = load, load*tolerance*tolerance
 	}
-	if m.overloaded && !m.withinTarget() {
+	if m.overloaded && (!m.withinTarget() || m.st.age(m.st.Track.OverloadedSince) >= sampleDelay) {
+		// Latency alone does not show the requests that a pod sheds.
 		full := float64(m.pods.warm + m.pods.flapping + main.youngAtLimit)
 		d.tolerable = max(d.tolerable, overloadGrowth*peakUtilisation*full*podLoad)
 	}

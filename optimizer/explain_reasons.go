@@ -161,7 +161,7 @@ func describeLoad(m *model, d *demand, l *limits, s shape) string {
 	switch {
 	case d.byQueue || m.consumes() && m.st.Queue.Busy:
 		return fmt.Sprintf("%s messages are waiting, and draining them in %.0fs takes %s. %s.", round(m.queue.backlog.value), m.policy.queueDelay, amount(d.wanted), serves)
-	case m.overloaded && !m.withinTarget():
+	case m.overloaded && !m.consumes():
 		return fmt.Sprintf("Pods use all the CPU that they can, so the demand may be %s. %s.", amount(d.wanted), serves)
 	case !d.modelled:
 		return fmt.Sprintf("CPU usage calls for %s. %s.", amount(d.wanted), serves)
@@ -218,10 +218,10 @@ func describeReverted(m *model) string {
 	for i := range m.st.Containers {
 		state := &m.st.Containers[i]
 		if floor := state.CPUTrial.floor(m.st); floor > 0 {
-			said = append(said, state.CPUTrial.Seen+" It requests at least "+formatCores(floor)+" for now.")
+			said = append(said, state.CPUTrial.Seen+" It went back to "+formatCores(floor)+".")
 		}
 		if floor := state.MemoryTrial.floor(m.st); floor > 0 {
-			said = append(said, state.MemoryTrial.Seen+" It requests at least "+formatBytes(floor)+" for now.")
+			said = append(said, state.MemoryTrial.Seen+" It went back to "+formatBytes(floor)+".")
 		}
 	}
 	return strings.Join(said, " ")

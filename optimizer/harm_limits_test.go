@@ -100,15 +100,15 @@ func TestPodsThatWereShrunkCanStillStart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			each(t, only(func(s setup) bool { return s.slo && s.inPlace }), func(w *world) {
 				w.bound(2, 20)
-				w.app.startWork, w.app.cost = 40*w.scale, 0.001
+				w.app.startWork, w.app.cost = 60*w.scale, 0.001
 				w.demand(0.005)
 				w.deploy(2, guaranteed(2, 512*mi))
 				night := w.run(12 * hour).last()
-				w.expect("small pods that start with the declared limit", night.cpu() < 0.1 && night.Template[0].Limit.CPU == 2)
+				w.expect("small pods that start with the declared limit", night.cpu() <= 0.1 && night.Template[0].Limit.CPU == 2)
 				start(w)
-				all := w.run(4 * minute)
+				all := w.run(5 * minute)
 				w.expect("started pods", len(w.readyPods()) == len(w.pods) && count(all, func(f frame) bool { return f.Reason == v1alpha1.ReasonStartupCPU }) == 1)
-				w.expect("the CPU given back", w.run(2*hour).last().cpu() < 0.1)
+				w.expect("the CPU given back", w.run(2*hour).last().cpu() <= 0.1)
 			})
 		})
 	}

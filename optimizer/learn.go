@@ -149,6 +149,9 @@ func learnTrouble(m *model) {
 		}
 		usual.Add(m.errors.value, m.elapsed, online.Day)
 	}
+	if pods := &m.pods; 4*(pods.flapping+min(pods.restarting, pods.failing)) > pods.ready {
+		st.Track.Unready = st.now()
+	}
 	// The samples of CPU show the failing requests for a while longer.
 	m.errorsUp = st.since(st.Track.ErrorsUp) <= sampleDelay
 	for i := range m.containers {
@@ -161,7 +164,7 @@ func learnTrouble(m *model) {
 	if ceiling := st.Cores.Ceiling; ceiling > 0 && m.mainContainer().cpu.mean() >= atLimit*ceiling && st.Cores.Works(&m.mainState().CPU, ceiling) {
 		m.overloaded = true
 	}
-	if m.overloaded {
+	if st.heldFor(&st.Track.OverloadedSince, m.overloaded); m.overloaded {
 		st.Track.Overloaded = st.now()
 	}
 }
@@ -281,7 +284,11 @@ func learnMemory(m *model, c *containerReading, state *containerState) {
 type skew struct {
 	Busiest online.Mean `json:"busiest"`
 	Others  online.Mean `json:"others"`
+	// Ratio is the busiest over the mean of all, over about an hour of pods that have work.
+	Ratio online.Mean `json:"ratio,omitzero"`
 }
+
+func (s *skew) usualRatio() float64 { return online.Clamp(s.Ratio.Value, 1, minSkew) }
 
 func (s *skew) exceeds(ratio float64) bool {
 	const minCores = 0.02
@@ -299,6 +306,9 @@ func learnSkew(m *model) {
 	}
 	m.st.Skew.Busiest.Add(use.highest, m.elapsed, 2*online.Minute)
 	m.st.Skew.Others.Add(others, m.elapsed, 2*online.Minute)
+	if others >= smallCPU {
+		m.st.Skew.Ratio.Add(use.highest/use.mean(), m.elapsed, online.Hour)
+	}
 }
 
 // unknownLoad names a signal that the load or the SLO is learned from, if one is missing.

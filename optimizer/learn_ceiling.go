@@ -10,8 +10,9 @@ import (
 const (
 	// An experiment adds so many replicas for pods under strain, or for pods whose use is only flat.
 	strainGrowth, plateauGrowth = 1.5, 1.15
-	// strainPatience is for how long pods must be under strain before one begins.
-	strainPatience = 45.0
+	// strainPatience is for how long pods must be under strain before one begins, and verdictPatience
+	// for how long the new pods must have served before it fails: a scrape may be minutes late.
+	strainPatience, verdictPatience = 45.0, 2.5 * online.Minute
 	// improvement is the share of its latency or errors under which a service has been helped.
 	improvement = 0.8
 	// blindRounds is how often replicas are added in vain where nothing shows how far past its ceiling a pod is.
@@ -22,8 +23,8 @@ const (
 	cpuBound = 0.6
 )
 
-// experiment finds out whether something other than CPU limits each pod, such as a pool of workers or
-// a GPU. It adds replicas. If they help, the pods had a ceiling; if not, they go back.
+// experiment finds out whether something other than CPU limits each pod, such as a pool of workers, a
+// heap or a GPU. It adds replicas. If they help, the pods had a ceiling; if not, they go back.
 type experiment struct {
 	StrainedSince moment `json:"strainedSince,omitempty"`
 	ClearSince    moment `json:"clearSince,omitempty"`
@@ -31,13 +32,14 @@ type experiment struct {
 	Before *strain `json:"before,omitempty"`
 	Began  moment  `json:"began,omitempty"`
 	Round  int     `json:"round,omitempty"`
-	// Replicas and Cores are what is being tried, and From the replicas before the first round.
+	// Replicas and Cores are what is being tried.
 	Replicas int32   `json:"replicas,omitempty"`
 	Cores    float64 `json:"cores,omitempty"`
-	From     int32   `json:"from,omitempty"`
-	// Kept is the replicas that helped, for keptMemory, where no signal says how many another load needs.
+	// Helped is how they fared at first, or after the last round that helped.
+	Helped strain `json:"helped,omitzero"`
+	// Kept is the replicas that cured the strain, for keptMemory, where no signal says how many another load needs.
 	Kept int32 `json:"kept,omitempty"`
-	// Failed says that it did not help, so the strain is ignored for as long as it gets no worse.
+	// Failed says that the last round did not help, so the strain is borne for as long as it stays as it was.
 	Failed bool `json:"failed,omitempty"`
 }
 
@@ -50,67 +52,61 @@ type strain struct {
 	Utilisation float64      `json:"utilisation"`
 	Latency     float64      `json:"latency,omitempty"`
 	Errors      float64      `json:"errors,omitempty"`
-	// Plateau says that nothing is wrong but that use is flat.
+	// Unready says that pods fail their probes or crash, and Plateau that nothing is wrong but that use is flat.
+	Unready bool `json:"unready,omitempty"`
 	Plateau bool `json:"plateau,omitempty"`
-}
-
-// minReplicas is what the experiment asks for, or has shown to be needed.
-func (e *experiment) minReplicas(m *model) int32 {
-	switch {
-	case e.running():
-		return e.Replicas
-	case e.Failed && m.errorsUp:
-		// Failing requests may be cheap, so CPU does not say what the pods will need.
-		return min(e.From, m.obs.Replicas)
-	case m.st.since(e.Began) < keptMemory:
-		return e.Kept
-	}
-	return 0
 }
 
 func (e *experiment) running() bool { return e.Before != nil && !e.Failed }
 
 func strainOf(m *model) strain {
-	main, pods := m.mainContainer(), m.pods.ready+m.pods.flapping
-	use := (main.cpu.sum + main.flappingCPU.sum) / float64(max(main.cpu.count+main.flappingCPU.count, 1))
+	main, pods, load := m.mainContainer(), m.pods.ready+m.pods.flapping+m.pods.restarting, m.load.value
+	if !m.forecast {
+		load = max(load, m.st.Load.Forecast.Level())
+	}
+	use := m.mainState().LastUse
+	if sampled := main.cpu.count + main.flappingCPU.count; sampled > 0 {
+		use = (main.cpu.sum + main.flappingCPU.sum) / float64(sampled)
+	}
 	return strain{
-		Pods: pods, Pod: m.queueingPod(m.realCores()), Use: use, Load: m.load.value / float64(max(pods, 1)),
-		Utilisation: utilisation(m).value, Latency: m.latency.value, Errors: m.errors.value,
+		Pods: pods, Pod: m.queueingPod(m.realCores()), Use: use, Load: load / float64(max(pods, 1)), Utilisation: utilisation(m).value,
+		Latency: m.latency.value, Errors: m.errors.value, Unready: m.st.since(m.st.Track.Unready) < online.Minute,
 	}
 }
 
 // learnCeiling learns what one pod can do.
 func learnCeiling(m *model) {
 	st, e, main := m.st, &m.st.Experiment, m.mainContainer()
-	strained := m.overTarget() || m.errorsUp || m.pods.flapping*4 > m.pods.ready
 	if m.pods.sampled(main.cpu) && !m.pods.troubled() {
 		served := 0.0
-		if m.withinTarget() && m.forecast && m.settled() {
+		if m.withinTarget() && m.forecast && m.settled() && !m.overloaded {
 			served = m.served()
 			st.Load.Served.Add(served, m.elapsed)
 		}
 		watch := m.settled() && !m.overloaded && !m.consumes() && !m.withinTarget() && m.policy.managesReplicas && e.Before == nil
 		st.Cores.Observe(capacity.CoresSample{Use: main.cpu.mean(), Served: served, Watch: watch}, &m.mainState().CPU, m.elapsed)
 	}
-	if m.consumes() || m.policy.hpaMode {
+	if m.consumes() || m.policy.hpaMode || st.Report.NotApplied {
 		*e = experiment{}
 		return
 	}
+	now, load := strainOf(m), &st.Load.Forecast
+	strained := m.overTarget() || m.errorsUp || now.Unready
 	// After an overload, latency shows the backlog being worked off. Replicas do not relieve one hot pod.
-	telling := m.pods.ready+m.pods.flapping > 0 && st.since(st.Track.Overloaded) > sampleDelay && !st.Skew.exceeds(tellingSkew)
+	telling := now.Pods > 0 && (now.Unready || st.since(st.Track.Overloaded) > sampleDelay && !st.Skew.exceeds(tellingSkew))
 	strainedFor, clearFor := st.heldFor(&e.StrainedSince, strained && telling), st.heldFor(&e.ClearSince, !strained)
-	switch now, load := strainOf(m), &st.Load.Forecast; {
-	case e.Failed && e.Before != nil:
-		worse := now.Latency > cliff*e.Before.Latency && e.Before.Latency > 0 || now.Load > strainGrowth*max(e.Before.Load, st.Load.Served.Value())
-		if clearFor > 5*online.Minute || worse && m.settled() && strainedFor >= strainPatience {
+	switch was := &e.Helped; {
+	case e.Failed:
+		changed := now.Latency > cliff*was.Latency && was.Latency > 0 || now.Use > strainGrowth*was.Use || now.Load > strainGrowth*max(was.Load, st.Load.Served.Value())
+		if clearFor > 5*online.Minute || strainedFor >= strainPatience && (changed && m.settled() || now.Unready && !was.Unready) {
 			*e = experiment{}
 		}
 	case e.Before != nil:
 		judgeExperiment(m, now, strained)
-	case strainedFor >= strainPatience && (m.settled() || m.pods.flapping > 0) && m.pods.starting == 0 && !st.Report.NotApplied:
-		e.From, e.Round = m.obs.Replicas, 0
+	case strainedFor >= strainPatience && (now.Unready || m.settled() && m.pods.starting == 0):
+		e.Helped, e.Round = now, 0
 		beginRound(m, now, strainGrowth)
-	case st.Cores.Flat() && m.obs.Replicas < m.policy.maxReplicas && !st.Report.NotApplied && now.Use >= minTrust && !near(load.Level(), load.Typical()):
+	case st.Cores.Flat() && m.obs.Replicas < m.policy.maxReplicas && now.Use >= smallCPU && !near(load.Level(), load.Typical()):
 		// A load that has always been flat, on however many pods, has not run into anything.
 		now.Plateau, now.Use = true, st.Cores.Plateau.Level
 		beginRound(m, now, plateauGrowth)
@@ -135,46 +131,100 @@ func beginRound(m *model, now strain, growth float64) {
 
 func judgeExperiment(m *model, now strain, strained bool) {
 	st, e, before := m.st, &m.st.Experiment, m.st.Experiment.Before
-	added := now.Pods > before.Pods
+	added, cost := now.Pods > before.Pods, &m.mainState().CPU
 	arrived := now.Pods >= e.Replicas && now.Pod.Cores >= e.Cores-millicore
 	waited := st.since(e.Began) > 10*online.Minute+3*st.startup()
-	switch {
-	case !strained && !before.Plateau && !added && now.Pod.Cores <= before.Pod.Cores:
-		// It went away by itself.
+	servedFor := st.since(max(st.Track.Settled, e.Began))
+	if now.Unready {
+		servedFor = st.since(e.Began) - st.startup()
+	}
+	if !strained && !before.Plateau && !added && now.Pod.Cores <= before.Pod.Cores || waited && !added && e.Replicas > before.Pods {
+		// The strain went away by itself, or the pods never came.
 		*e = experiment{}
-		return
-	case st.Report.NotApplied, waited && !added && e.Replicas > before.Pods:
-		*e = experiment{}
-		return
-	case !arrived && !waited, st.since(max(st.Track.Settled, e.Began)) < online.Minute && m.pods.flapping == 0, st.since(e.Began) < st.startup()+online.Minute:
 		return
 	}
-	// Pods that are still full took on new work: use that had merely spread would have fallen four times as far.
+	if !arrived && !waited || servedFor < online.Minute && !waited {
+		return
+	}
+	// Pods that are still full took on new work: a load that had merely spread would have fallen four times as far.
 	spread := float64(before.Pods) / float64(max(now.Pods, 1))
 	full := func(now, before float64) bool { return added && before > 0 && now > before*(3+spread)/4 }
-	stillFull := full(now.Use, before.Use) && st.Cores.Works(&m.mainState().CPU, before.Use)
-	better := now.Latency < improvement*before.Latency || now.Errors < improvement*before.Errors
-	switch blind := m.overTarget() && e.Round < blindRounds && added && (st.Load.Served.Value() == 0 || full(now.Use, before.Use)); {
+	stillFull := full(now.Use, before.Use) && st.Cores.Works(cost, before.Use)
+	// Use that rose with the pods may be only their overhead, which no model knows for certain.
+	moreWork := added && now.Use-cost.Overhead > trialLoad*spread*(before.Use-cost.Overhead)
+	helped := stillFull || now.Latency < improvement*before.Latency || now.Errors < improvement*before.Errors || before.Unready && !now.Unready ||
+		st.Load.Unit == unitRequests && float64(now.Pods)*now.Load > trialLoad*float64(before.Pods)*before.Load
+	switch blind := e.Round < blindRounds && (moreWork || now.Unready || m.overTarget() && st.Load.Served.Value() == 0); {
 	case before.Plateau:
 		st.Cores.Judge(before.Use, stillFull)
 		*e = experiment{}
 	case !strained:
 		*e = experiment{}
 		learnCure(m, before, now, stillFull)
-	case m.overloaded:
+	case m.overloaded && !now.Unready:
 		*e = experiment{}
-	case better || stillFull || blind || st.Load.Unit == unitRequests && full(now.Load, before.Load):
-		beginRound(m, now, 2)
-	case added || !m.policy.managesReplicas || m.obs.Replicas >= m.policy.maxReplicas && now.Load <= st.Load.Served.Value():
+	case added && (helped || blind):
+		if helped || moreWork {
+			e.Helped = now
+		}
+		beginRound(m, now, overloadGrowth)
+	case servedFor < verdictPatience && !waited:
+	case added || e.Round > 1 || !m.policy.managesReplicas || now.Load <= st.Load.Served.Value():
 		e.Failed = true
 	}
+}
+
+// experimentReplicas is the fewest replicas that an experiment allows. Under strain, the model of the
+// service has been wrong, so they are also never fewer than an HPA would run.
+func experimentReplicas(m *model) int32 {
+	e := &m.st.Experiment
+	if e.Before == nil && m.st.since(e.Began) < keptMemory {
+		return e.Kept
+	} else if e.Before == nil {
+		return 0
+	} else if e.Before.Plateau {
+		return e.Replicas
+	}
+	replicas := hpaReplicas(m)
+	switch served := max(e.Helped.Load, m.st.Load.Served.Value()); {
+	case !e.Failed:
+		return max(replicas, e.Replicas)
+	case !m.forecast:
+		// Failing requests may be cheap, so CPU does not say what the pods will need.
+		return max(replicas, min(e.Helped.Pods, m.obs.Replicas))
+	case e.Round > 1 && e.Helped.Load > 0:
+		served = e.Helped.Load
+		fallthrough
+	case served > 0:
+		// With latency of no use, no pod is given more than it has served.
+		return max(replicas, replicasWithin(m, m.st.Load.Forecast.Level()/served))
+	}
+	return replicas
+}
+
+// hpaReplicas is what an HPA at 70 % would run on the declared size, for the CPU in use or that which the last good load took.
+func hpaReplicas(m *model) int32 {
+	main := m.mainContainer()
+	use := m.totalCPU(main).low + main.flappingCPU.sum
+	if !m.forecast {
+		use = max(use, m.mainState().CPU.PerLoad*m.st.Load.Forecast.Level())
+	}
+	return replicasWithin(m, use/safeUtilisation/expectedCores(m))
+}
+
+// replicasWithin rounds up, but keeps the present replicas within the HPA's tolerance.
+func replicasWithin(m *model, needed float64) int32 {
+	if near(needed, float64(m.obs.Replicas)) {
+		return m.obs.Replicas
+	}
+	return int32(min(math.Ceil(needed), math.MaxInt32))
 }
 
 // learnCure puts a strain that has been cured down to CPU, or else to a ceiling.
 func learnCure(m *model, before *strain, now strain, stillFull bool) {
 	const weight = 5 * online.Minute
 	st, objective := m.st, m.policy.latency
-	gradual := before.Latency > objective.Target && before.Latency < cliff*objective.Target && before.Utilisation >= cpuBound && !stillFull
+	gradual := before.Latency > objective.Target && before.Latency < cliff*objective.Target && before.Utilisation >= cpuBound && !stillFull && !before.Unready
 	if m.policy.hasLatencySLO() && (gradual || now.Pod.Cores >= strainGrowth*before.Pod.Cores) {
 		st.Load.Latency.Observe(objective, before.Pod, before.Utilisation, before.Latency, weight)
 		return
@@ -190,5 +240,5 @@ func learnCure(m *model, before *strain, now strain, stillFull bool) {
 		load = online.Clamp(m.mainState().CPU.LoadAt(before.Use), now.Load, before.Load)
 	}
 	// If pods have done more before, the cause may be a passing one.
-	st.Cores.Limit(before.Use, load, stillFull || before.Use >= atLimit*st.Cores.Seen.Value())
+	st.Cores.Limit(before.Use, load, stillFull || before.Unready || before.Use >= atLimit*st.Cores.Seen.Value())
 }

@@ -37,10 +37,13 @@ type track struct {
 	LastingCores float64 `json:"birthCores,omitempty"`
 
 	// ReadyCores is the main container's CPU over all ready pods, unchanged since Settled.
-	ReadyCores float64 `json:"readyCores,omitempty"`
-	Settled    moment  `json:"settled,omitempty"`
-	Overloaded moment  `json:"overloaded,omitempty"`
-	ErrorsUp   moment  `json:"errorsUp,omitempty"`
+	ReadyCores      float64 `json:"readyCores,omitempty"`
+	Settled         moment  `json:"settled,omitempty"`
+	Overloaded      moment  `json:"overloaded,omitempty"`
+	OverloadedSince moment  `json:"overloadedSince,omitempty"`
+	ErrorsUp        moment  `json:"errorsUp,omitempty"`
+	// Unready is when over a quarter of the pods that had served last failed their probes or crashed.
+	Unready moment `json:"unready,omitempty"`
 	// Ready is the number of ready pods, and FormerReady what it was before some went, at Removed.
 	Ready       int32  `json:"ready,omitempty"`
 	FormerReady int32  `json:"formerReady,omitempty"`
@@ -295,7 +298,10 @@ func learnStartUp(m *model, c *containerReading, state *containerState) {
 	// More than this helps few start-ups, and a container that spins must not take the node.
 	const maxCores = 2
 	start := &state.Start
-	start.Use = max(start.Use, c.startCPU.highest)
+	// A short start is over before it is sampled.
+	if start.Use = max(start.Use, c.startCPU.highest); c.justReadyCPU.highest > 2*state.LastUse && !m.overloaded {
+		start.Use = max(start.Use, c.justReadyCPU.highest)
+	}
 	if c.starvedFailing >= state.Declared.Limit.CPU {
 		start.Limit = max(start.Limit, min(2*c.starvedFailing, maxCores))
 	}

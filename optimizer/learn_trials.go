@@ -11,12 +11,15 @@ const (
 	// trialWindow is for how long the pods must serve well at a smaller size. A memory limit must also
 	// last memoryTrialWindow from their next start, because a heap that is set in the image shows only then.
 	trialWindow, memoryTrialWindow = 5 * online.Minute, online.Day
-	// A size that failed is not tried again for so long, and for twice as long after each further failure.
-	cpuTrialMemory, memoryTrialMemory, maxTrialMemory = online.Day, 30 * online.Day, 90 * online.Day
+	// A size that failed is not tried again for slowMemory, or crashMemory if containers crashed for want
+	// of memory, and for twice as long after each further failure.
+	slowMemory, crashMemory, maxTrialMemory = online.Day, 30 * online.Day, 90 * online.Day
 	// maxThrottled is the share of CFS periods above which the slowest requests wait for the quota.
 	maxThrottled = 0.05
 	// Latency is worse at worseLatency times what it was, and throughput is lost at lostThroughput times.
 	worseLatency, lostThroughput = 1.5, 0.7
+	// collectorCPU is the multiple of the other pods' CPU from which those with less memory do worse.
+	collectorCPU = 1.3
 	// trialLoad is the rise in a pod's load beyond which a slowdown is not the size's doing.
 	trialLoad = 1.15
 )
@@ -28,12 +31,24 @@ type trial struct {
 	Began moment  `json:"began,omitempty"`
 	// Started is when every pod had started with the smaller size.
 	Started moment `json:"started,omitempty"`
+	// WorseSince is when the pods that started with it began to do worse than the others.
+	WorseSince moment `json:"worseSince,omitempty"`
+
 	// Floor is the size that a failed trial went back to, at Failed, for Memory seconds.
 	Floor  float64 `json:"floor,omitempty"`
 	Failed moment  `json:"failed,omitempty"`
 	Memory float64 `json:"memory,omitempty"`
-	// Seen says what went wrong.
-	Seen string `json:"seen,omitempty"`
+	// Seen says what went wrong. PodLoad is the load on a pod then, if it was only slow: less load may need less.
+	Seen    string  `json:"seen,omitempty"`
+	PodLoad float64 `json:"podLoad,omitempty"`
+	// NewPods says that pods started with the size that failed, and may have set their heap by it.
+	NewPods bool `json:"newPods,omitempty"`
+}
+
+// harm is how a service does worse than before a cut. The zero value is none.
+type harm struct {
+	seen string
+	slow bool
 }
 
 // trials is how the workload fared before the last cut.
@@ -70,12 +85,18 @@ func (t *trial) begin(now moment, before, after float64) {
 
 func (t *trial) pass() { t.Good, t.Began, t.Started = 0, 0, 0 }
 
-func (t *trial) fail(m *model, memory float64, seen string) {
+// fail takes back a size, given as text, of a container.
+func (t *trial) fail(m *model, memory float64, size, container string, h harm) {
 	if m.st.since(t.Failed) < 2*t.Memory {
-		memory = min(2*t.Memory, maxTrialMemory)
+		memory = max(memory, min(2*t.Memory, maxTrialMemory))
 	}
-	*t = trial{Floor: max(t.Good, t.floor(m.st)), Failed: m.st.now(), Memory: memory, Seen: seen}
-	m.saveNow = true
+	*t = trial{
+		Floor: t.Good, Failed: m.st.now(), Memory: memory, NewPods: m.pods.youngest < m.st.since(t.Began),
+		Seen: fmt.Sprintf("With %s in container %s, %s.", size, container, h.seen),
+	}
+	if m.saveNow = true; h.slow {
+		t.PodLoad = m.st.Trials.PodLoad
+	}
 }
 
 // beginTrials notes a change of size. A change by the owner is no trial, and outdates what earlier ones showed.
@@ -86,6 +107,8 @@ func beginTrials(m *model, i int, before Container) {
 		case !d.differs(c.asked, before):
 		case d.differs(c.asked, state.Decided) && !m.obs.Resumed:
 			*t = trial{}
+		case d == cpuDimension && m.st.Room.Granted != nil && m.st.Room.Granted[c.asked.Name].CPU >= c.asked.Request.CPU-millicore:
+			// What the nodes refused was never the pods' size.
 		case d == cpuDimension || c.asked.Limit.Memory != before.Limit.Memory:
 			t.begin(m.st.now(), d.get(before.Request), d.get(c.asked.Request))
 		}
@@ -101,12 +124,18 @@ func judgeTrials(m *model) {
 	if restarted {
 		before.Restarted = st.now()
 	}
-	harm, fresh := harmSeen(m, restarted), false
+	h, fresh := harmSeen(m, restarted), false
 	for i := range m.containers {
 		c, state := &m.containers[i], &st.Containers[i]
-		fresh = judgeCPU(m, c, &state.CPUTrial, harm) || fresh
-		fresh = judgeMemory(m, c, state, harm, again) || fresh
+		fresh = judgeCPU(m, c, &state.CPUTrial, h) || fresh
+		fresh = judgeMemory(m, c, state, h, again) || fresh
 		judgeThrottling(m, c, state)
+		for _, t := range [...]*trial{&state.CPUTrial, &state.MemoryTrial} {
+			if t.PodLoad > 0 && st.Experiment.Failed && st.since(t.Failed) < online.Hour {
+				// Neither the old size nor more replicas helped, so the size was not to blame.
+				t.Memory = 0
+			}
+		}
 	}
 	if !fresh {
 		const window = 5 * online.Minute
@@ -121,24 +150,22 @@ func judgeTrials(m *model) {
 	}
 }
 
-// harmSeen says how the service does worse than before the last cut, if it does.
-func harmSeen(m *model, restarted bool) string {
-	before := &m.st.Trials
-	slower := slowdown(m)
+func harmSeen(m *model, restarted bool) harm {
+	before, slower := &m.st.Trials, slowdown(m)
 	switch lasted := m.st.heldFor(&before.SlowerSince, slower != "") >= online.Minute; {
 	case restarted:
-		return "a container restarted"
+		return harm{seen: "a container restarted"}
 	case m.pods.failing+m.pods.flapping > before.Unready:
-		return "pods failed their probes or crashed"
+		return harm{seen: "pods failed their probes or crashed"}
 	case m.errorsUp:
-		return fmt.Sprintf("%.0f%% of requests failed", 100*m.errors.value)
+		return harm{fmt.Sprintf("%.0f%% of requests failed", 100*m.errors.value), true}
 	case lasted:
-		return slower
+		return harm{slower, true}
 	}
-	return ""
+	return harm{}
 }
 
-// slowdown says how the service is slower than a rise in its load explains, if it is.
+// slowdown says how the service is slower than a rise in its load, or pods that are still cold, explain, if it is.
 func slowdown(m *model) string {
 	before, level := &m.st.Trials, m.st.Load.Forecast.Level()
 	worse := before.Latency.Known() && m.latency.value > worseLatency*before.Latency.Value
@@ -147,7 +174,7 @@ func slowdown(m *model) string {
 	case proposal > max(before.Proposal, m.policy.minReplicas, 1) && float64(proposal)*before.Load > tolerance*float64(before.Proposal)*level:
 		// A metric such as work in progress rises when pods shrink, and asks for more pods, which could shrink again.
 		return "a target asked for more replicas at the same load"
-	case max(level, m.load.value)/float64(max(m.pods.ready, 1)) > trialLoad*before.PodLoad:
+	case max(level, m.load.value)/float64(max(m.pods.ready, 1)) > trialLoad*before.PodLoad, m.pods.ready > m.pods.warm:
 	case worse && m.rate.known && m.rate.value < lostThroughput*before.Rate.Value:
 		return fmt.Sprintf("throughput fell from %s to %s requests/s", round(before.Rate.Value), round(m.rate.value))
 	case worse && !m.withinTarget():
@@ -159,11 +186,11 @@ func slowdown(m *model) string {
 }
 
 // judgeCPU reports whether a trial is still under way. One that a check could not be made of has not passed.
-func judgeCPU(m *model, c *containerReading, t *trial, harm string) bool {
+func judgeCPU(m *model, c *containerReading, t *trial, h harm) bool {
 	switch {
 	case t.Began == 0:
-	case harm != "":
-		t.fail(m, cpuTrialMemory, fmt.Sprintf("With %s of CPU in container %s, %s.", formatCores(c.asked.Request.CPU), c.asked.Name, harm))
+	case h.seen != "":
+		t.fail(m, slowMemory, formatCores(c.asked.Request.CPU)+" of CPU", c.asked.Name, h)
 	case m.obs.RollingOut && m.pods.warm < int32(len(m.obs.Pods)), m.st.lagging(), unknownSignal(m) != "":
 		t.Began = m.st.now()
 	case m.st.since(t.Began) >= trialWindow && m.st.Trials.SlowerSince == 0:
@@ -173,7 +200,7 @@ func judgeCPU(m *model, c *containerReading, t *trial, harm string) bool {
 }
 
 // judgeMemory reports whether the pods have only just got, or started with, a smaller memory limit.
-func judgeMemory(m *model, c *containerReading, state *containerState, harm string, restartedAgain bool) bool {
+func judgeMemory(m *model, c *containerReading, state *containerState, h harm, restartedAgain bool) bool {
 	t, st := &state.MemoryTrial, m.st
 	if t.Began == 0 {
 		return false
@@ -182,16 +209,23 @@ func judgeMemory(m *model, c *containerReading, state *containerState, harm stri
 		t.Started = st.now()
 	}
 	fresh := st.since(max(t.Began, t.Started)) < trialWindow
+	// A heap that is too tight keeps the collector busy long before it fills.
+	older := (c.cpu.sum - c.trialCPU.sum) / float64(max(c.cpu.count-c.trialCPU.count, 1))
+	collecting := c.trialCPU.count < c.cpu.count && older >= smallCPU && c.trialCPU.mean() > collectorCPU*older
 	switch {
+	case st.heldFor(&t.WorseSince, collecting) >= online.Minute:
+		h = harm{seen: "pods that started with it used more CPU than the others"}
 	case m.obs.Time.Sub(state.Memory.LastKill).Seconds() < st.since(t.Began):
-		harm = "it was OOM-killed"
+		h = harm{seen: "it was OOM-killed"}
 	case restartedAgain, m.pods.failing > st.Trials.Unready:
-		harm = "containers crashed"
-	case !fresh:
-		harm = ""
+		h = harm{seen: "containers crashed"}
+	case !fresh, h.slow && t.Started == 0 && st.since(st.Track.Overloaded) < trialWindow:
+		h = harm{}
 	}
-	if harm != "" {
-		t.fail(m, memoryTrialMemory, fmt.Sprintf("With %s of memory in container %s, %s.", formatBytes(float64(c.asked.Limit.Memory)), c.asked.Name, harm))
+	if size := formatBytes(float64(c.asked.Limit.Memory)) + " of memory"; h.slow {
+		t.fail(m, slowMemory, size, c.asked.Name, h)
+	} else if h.seen != "" {
+		t.fail(m, crashMemory, size, c.asked.Name, h)
 	} else if st.age(t.Started) >= memoryTrialWindow {
 		t.pass()
 	}
@@ -210,6 +244,6 @@ func judgeThrottling(m *model, c *containerReading, state *containerState) {
 		if t.Began == 0 {
 			t.Good = min(2*c.asked.Request.CPU, state.Declared.Request.CPU)
 		}
-		t.fail(m, cpuTrialMemory, fmt.Sprintf("With a CPU limit of %s, container %s was throttled in %.0f%% of periods.", formatCores(limit), c.asked.Name, 100*c.throttled.mean()))
+		t.fail(m, slowMemory, "a CPU limit of "+formatCores(limit), c.asked.Name, harm{seen: fmt.Sprintf("it was throttled in %.0f%% of periods", 100*c.throttled.mean())})
 	}
 }

@@ -51,7 +51,7 @@ func findLimits(m *model, d *demand) *limits {
 		l.asked = l.replicas
 	}
 	l.capGrowth(m)
-	l.minReplicas = max(policy.minReplicas, 1, l.asked, st.Experiment.minReplicas(m))
+	l.minReplicas = max(policy.minReplicas, 1, l.asked, experimentReplicas(m))
 	if policy.pace.NeverFalls() {
 		l.minReplicas = max(l.minReplicas, l.replicas)
 	}
@@ -146,7 +146,7 @@ func (l *limits) capGrowth(m *model) {
 	}
 	// Pods may be failing because they are overloaded, so one doubling is tried.
 	if from := int64(m.st.Track.FailingFrom); from > 0 && 2*from < int64(l.maxReplicas) {
-		limit(int32(2*from), podsFailing)
+		limit(max(int32(2*from), hpaReplicas(m)), podsFailing)
 	}
 }
 

@@ -15,8 +15,15 @@ const (
 	// A pod is counted on for watchedTrust times the cores that it has been seen to use where an SLO would
 	// show a ceiling, and for blindTrust times where nothing would: the rest is for surges.
 	watchedTrust, blindTrust = 1.4, 0.5
-	// Any pod is counted on for minTrust cores, and for twice its least use up to overheadTrust: replicas are no cure for overhead.
-	minTrust, overheadTrust = 0.1, 0.5
+	// maxMerge is the most of the owner's pods that one takes the load of. Latency gives no warning before a heap fills.
+	maxMerge = 2
+	// Any pod is counted on for twice its least use, up to overheadTrust cores: replicas are no cure for overhead.
+	overheadTrust = 0.5
+	// smallCPU is little enough to be mostly overhead. On a busy node a request is all the CPU that a pod gets,
+	// so the main container's is cut under this only as far as half the declared one.
+	smallCPU = 0.1
+	// A start-up probe is taken to allow probeSlack times the usual start-up time, plus probeMargin seconds.
+	probeSlack, probeMargin = 1.5, 30
 	// burstGrowth is the multiple of its use to which a cut request goes back once a container bursts past it.
 	burstGrowth = 4
 	// Memory is cut after memoryEvidence, which shows the nightly peak, and then once in memoryCooldown. After a lost
@@ -41,6 +48,8 @@ type sizeLimits struct {
 	cpu, memory floor
 	// Cuts stop at minCPU and minMemory, but a request that is smaller may stay.
 	minCPU, minMemory float64
+	// lastingCPU is the least for a size that stays for days.
+	lastingCPU float64
 	// quotaCPU is the part of the CPU floor that is there only because the limit must follow the request.
 	quotaCPU   float64
 	cutsMemory bool
@@ -55,8 +64,16 @@ func findSizeLimits(m *model, i int) sizeLimits {
 		least := m.obs.Rules.minRequestUnder(state.Declared.Limit)
 		l.minCPU, l.minMemory = max(l.minCPU, least.CPU), max(l.minMemory, float64(least.Memory))
 	}
-	l.cpu.raise(state.CPUTrial.floor(st), v1alpha1.ReasonTrialReverted)
+	if t := &state.CPUTrial; t.PodLoad > 0 && st.since(t.Failed) > trialWindow {
+		l.minCPU = max(l.minCPU, roundCores(t.floor(st)*min(1, m.load.value/float64(max(m.pods.ready, 1))/t.PodLoad)))
+	} else {
+		l.cpu.raise(t.floor(st), v1alpha1.ReasonTrialReverted)
+	}
 	l.memory.raise(state.MemoryTrial.floor(st), v1alpha1.ReasonTrialReverted)
+	if i == m.main && !m.consumes() {
+		l.minCPU = max(l.minCPU, min(smallCPU, roundCores(state.Declared.Request.CPU/2)))
+	}
+	l.lastingCPU = max(l.minCPU, l.cpu.amount)
 	if state.CPUTrial.Began != 0 || m.errorsUp {
 		l.minCPU = max(l.minCPU, c.size.Request.CPU)
 	}
@@ -106,32 +123,41 @@ func (l *sizeLimits) protectStartUp(m *model, i int) {
 	c, state := &m.containers[i], &m.st.Containers[i]
 	start, limit := &state.Start, state.Start.cpuLimit(state.Declared)
 	l.startCPU = minSet(state.Declared.Request.CPU, roundCores(start.Use))
-	if c.size.Limit.CPU == 0 || c.limits == limitsStay || c.limits == limitsRise && limit <= state.Declared.Limit.CPU {
-		return
+	// On a busy node, this much still ends a start-up before its probe does.
+	needed := start.Use * m.st.startup() / (probeSlack*m.st.startup() + probeMargin)
+	if c.size.Limit.CPU > 0 && (c.limits == limitsFollow || c.limits == limitsRise && limit > state.Declared.Limit.CPU) {
+		l.startCPU, needed = roundCores(limit/m.limitRatio(cpuDimension, i)), start.Use/atLimit/m.limitRatio(cpuDimension, i)
+		if m.st.since(start.Starved) < WarmUp.Seconds()+m.st.startup() {
+			l.cpu.raise(l.startCPU, v1alpha1.ReasonStartupCPU)
+		}
 	}
-	l.startCPU = roundCores(limit / m.limitRatio(cpuDimension, i))
 	if c.rules.CPU == ChangeRestarts {
-		// A pod then runs at the size at which it started, so that cannot be less than a start has used.
-		l.minCPU = max(l.minCPU, min(l.startCPU, roundCores(start.Use/atLimit/m.limitRatio(cpuDimension, i))))
-	}
-	if m.st.since(start.Starved) < WarmUp.Seconds()+m.st.startup() {
-		l.cpu.raise(l.startCPU, v1alpha1.ReasonStartupCPU)
+		// A pod then runs at the size at which it started.
+		l.minCPU = max(l.minCPU, min(l.startCPU, roundCores(needed)))
 	}
 }
 
-// trustedCores is the CPU that one pod is counted on to put to work: what its owner expects of it, or what
-// it has been seen to use. No replica is given up for more.
-func trustedCores(m *model) float64 {
-	c, state, seen := m.mainContainer(), m.mainState(), m.st.Cores.Seen.Value()
-	trust := blindTrust
-	if m.policy.hasLatencySLO() || m.consumes() {
-		trust = watchedTrust
-	}
-	overhead := min(2*state.CPU.LeastUse, seen/safeUtilisation, overheadTrust)
+// expectedCores is the CPU that one pod is counted on to put to work where nothing would show a ceiling:
+// what its owner expects of it, or well under what it has been seen to use.
+func expectedCores(m *model) float64 {
+	state, seen := m.mainState(), m.st.Cores.Seen.Value()
+	overhead := min(2*state.CPU.LeastUse, seen/safeUtilisation)
 	if state.Declared.Request.CPU == 0 {
-		overhead = min(2*state.CPU.LeastUse, seen/safeUtilisation)
+		return max(m.mainContainer().cpuBounds.low, blindTrust*seen, overhead, smallCPU)
 	}
-	return roundCores(max(state.Declared.Request.CPU, c.cpuBounds.low, trust*seen, min(seen, c.size.Request.CPU), overhead, minTrust))
+	return max(state.Declared.Request.CPU, m.mainContainer().cpuBounds.low, blindTrust*seen, min(overhead, overheadTrust))
+}
+
+// trustedCores is the most CPU for which replicas are given up.
+func trustedCores(m *model) float64 {
+	seen, expected := m.st.Cores.Seen.Value(), expectedCores(m)
+	cores := max(expected, min(seen, m.mainContainer().size.Request.CPU))
+	if m.consumes() {
+		cores = max(cores, watchedTrust*seen)
+	} else if m.policy.hasLatencySLO() {
+		cores = max(cores, min(watchedTrust*seen, maxMerge*expected))
+	}
+	return roundCores(cores)
 }
 
 // preferredCores is the largest main container chosen while replicas could do the job. Larger ones

@@ -162,7 +162,12 @@ func (m *model) mainLoad(cores float64) (load float64, tooSmall bool) {
 	utilisation, ok, most := peakUtilisation, true, math.Inf(1)
 	switch {
 	case m.policy.hasLatencySLO():
-		utilisation, ok = m.st.Load.Latency.Utilisation(m.policy.latency, m.queueingPod(cores), m.latencyAim)
+		pod := m.queueingPod(cores)
+		utilisation, ok = m.st.Load.Latency.Utilisation(m.policy.latency, pod, m.latencyAim)
+		if pod.Limit > 0 {
+			// A pod at its limit may shed load and stay fast, so latency is no proof that the busiest one keeps up.
+			utilisation = min(utilisation, pod.Limit/cores/m.st.Skew.usualRatio())
+		}
 		if ceiling.Ceiling > 0 {
 			most = ceilingUtilisation * cmp.Or(ceiling.CeilingLoad, cost.LoadAt(ceiling.Ceiling))
 		}

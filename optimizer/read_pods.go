@@ -2,6 +2,7 @@ package optimizer
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -30,12 +31,14 @@ type podCounts struct {
 	ready, warm int32
 	// The others are on their way, have found no node, fail their readiness probe, or crash or are overdue.
 	starting, unschedulable, flapping, failing int32
+	// restarting counts those of the starting and the failing that have been ready before.
+	restarting int32
 	// held counts the pods whose resize the kubelet holds back.
 	held       int32
 	infeasible bool
 
-	// oldest is the seconds since any pod's containers were last started.
-	oldest float64
+	// oldest and youngest are the most and the fewest seconds since a pod's containers were last started.
+	oldest, youngest float64
 	// lastReady and lastRestart are the newest of any pod, and newest is the ready pod that was created last.
 	lastReady, lastRestart time.Time
 	newest                 *Pod
@@ -85,6 +88,10 @@ type containerUsage struct {
 
 	// cpu is over warm pods, youngCPU over the other ready ones, and startCPU over those that are starting.
 	cpu, youngCPU, flappingCPU, startCPU, throttled samples
+	// justReadyCPU is over pods that have only just become ready, whose sample may be of their start.
+	justReadyCPU samples
+	// trialCPU is over the warm pods that started with a memory limit which is on trial.
+	trialCPU samples
 	// memoryAtSize is over the pods that have the memory limit asked for.
 	memory, memoryAtSize samples
 	// overMemory says that a sample was more than its container could use.
@@ -119,9 +126,10 @@ const (
 )
 
 func readPods(s *snapshot, prior *learned) {
+	s.pods.youngest = math.Inf(1)
 	for i := range s.obs.Pods {
 		pod := &s.obs.Pods[i]
-		phase := s.countPod(pod, prior.startup())
+		phase, age := s.countPod(pod, prior.startup())
 		var injected Container
 		for j := range pod.Containers {
 			running := &pod.Containers[j]
@@ -129,6 +137,9 @@ func readPods(s *snapshot, prior *learned) {
 			if c := s.containerNamed(running.Name); c != nil {
 				c.readSize(pod, phase, size)
 				c.readCPU(s.obs, pod, phase, running, size)
+				if use := signalOf(running.Usage.CPU); use.known && phase == podWarm && age < prior.age(prior.container(running.Name).MemoryTrial.Began) {
+					c.trialCPU.add(use.value)
+				}
 				c.readMemory(s.obs, phase, running, size)
 			} else {
 				injected.Request, injected.Limit = injected.Request.plus(size.Request), injected.Limit.plus(size.Limit)
@@ -175,15 +186,15 @@ func (s *snapshot) pastWarmUp(pod *Pod) bool {
 	return age >= warmUp || age < -clockSkew
 }
 
-// countPod adds a pod to the counts, where a start usually takes startup seconds.
-func (s *snapshot) countPod(pod *Pod, startup float64) podPhase {
+// countPod adds a pod to the counts, where a start usually takes startup seconds. Its age is from its last start.
+func (s *snapshot) countPod(pod *Pod, startup float64) (phase podPhase, age float64) {
 	p, started, overdue := &s.pods, pod.Created, online.Minute+2*startup
 	for i := range pod.Containers {
 		c := &pod.Containers[i]
 		started, p.lastRestart = latest(started, latest(c.LastRestart, c.LastOOMKill)), latest(p.lastRestart, c.LastRestart)
 	}
-	age := s.obs.Time.Sub(started).Seconds()
-	if p.oldest = max(p.oldest, age); pod.Resize != "" {
+	age = s.obs.Time.Sub(started).Seconds()
+	if p.oldest, p.youngest = max(p.oldest, age), min(p.youngest, age); pod.Resize != "" {
 		p.held, p.infeasible = p.held+1, p.infeasible || pod.Resize == ResizeInfeasible
 	}
 	if !pod.ReadySince.IsZero() {
@@ -193,27 +204,30 @@ func (s *snapshot) countPod(pod *Pod, startup float64) podPhase {
 		}
 		// An old pod that was unready for a moment is not starting.
 		if !s.pastWarmUp(pod) && (started.IsZero() || age < cpuInitialisation+overdue) {
-			return podYoung
+			return podYoung, age
 		}
 		p.warm++
-		return podWarm
+		return podWarm, age
+	}
+	if pod.WasReady && pod.Waiting == "" && (started.Equal(pod.Created) || age > overdue) {
+		p.flapping++
+		return podFlapping, age
+	} else if pod.WasReady {
+		p.restarting++
 	}
 	switch {
 	case pod.Waiting == WaitUnschedulable && age > online.Minute:
 		// A node autoscaler has had time to answer, and has not.
 		p.unschedulable++
-		return podUnschedulable
-	case pod.Waiting == "" && pod.WasReady && (started.Equal(pod.Created) || age > overdue):
-		p.flapping++
-		return podFlapping
+		return podUnschedulable, age
 	case pod.Waiting == WaitCrashing, pod.Waiting == "" && !started.IsZero() && age > overdue:
 		p.failing++
-		return podFailing
+		return podFailing, age
 	}
 	if p.starting++; age > slowStart*startup+sampleDelay/3 {
-		return podSlow
+		return podSlow, age
 	}
-	return podStarting
+	return podStarting, age
 }
 
 func latest(a, b time.Time) time.Time {
@@ -263,6 +277,7 @@ func (c *containerReading) readCPU(obs *Observation, pod *Pod, phase podPhase, r
 	case podYoung:
 		// Until then its sample is of its start, and the others' are from before it helped.
 		if obs.Time.Sub(pod.ReadySince).Seconds() < sampleDelay {
+			c.justReadyCPU.add(use)
 			break
 		}
 		if c.youngCPU.add(use); full {

@@ -62,7 +62,7 @@ func search(m *model, d *demand, l *limits) *goal {
 		replicas := min(max(back.Replicas, l.minReplicas), l.replicas)
 		return &goal{shape: shape{replicas, buildPod(m, d, l, sizing{cores: min(back.Cores, m.mainCores(kept.sizes)), lower: true})}, lastingCores: lasting}
 	case m.policy.hpaMode:
-		g := &goal{shape: shape{min(cmp.Or(l.asked, l.replicas), l.maxReplicas), kept}}
+		g := &goal{shape: shape{min(cmp.Or(l.asked, l.replicas), l.maxReplicas), kept}, rollout: replacesPods(m, kept)}
 		if next, ok := rolloutPod(m, d, l, kept, false); ok {
 			g.pod, g.rollout = next, true
 		}
@@ -79,8 +79,18 @@ func search(m *model, d *demand, l *limits) *goal {
 		}
 		g.runnerUp, g.rollout = &live, true
 	}
-	g.lastingCores = lasting
+	g.lastingCores, g.rollout = lasting, g.rollout || replacesPods(m, kept)
 	return g
+}
+
+// replacesPods reports whether a memory limit is being taken back from pods that started with it.
+func replacesPods(m *model, kept pod) bool {
+	for i, size := range kept.sizes {
+		if t := &m.st.Containers[i].MemoryTrial; t.NewPods && t.floor(m.st) > float64(m.containers[i].size.Request.Memory) && size.Request.Memory > m.containers[i].size.Request.Memory {
+			return m.policy.spec.Resize != v1alpha1.ResizeInPlace && !m.obs.Rules.RolloutInterrupts
+		}
+	}
+	return false
 }
 
 // keptPod is the present pod with the changes that need no search. During a rollout only those are made

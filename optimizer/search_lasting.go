@@ -31,7 +31,7 @@ func lastingLimits(m *model, l *limits) *limits {
 	free := *l
 	free.containers = slices.Clone(l.containers)
 	main := &free.containers[m.main]
-	main.minCPU, main.cpu = minCPU, floor{amount: max(main.quotaCPU, m.mainState().CPUTrial.floor(m.st))}
+	main.minCPU, main.cpu = minCPU, floor{amount: max(main.quotaCPU, main.lastingCPU)}
 	return &free
 }
 
@@ -62,6 +62,10 @@ func chooseForDays(m *model, d *demand, l *limits, first pod, how sizing, short 
 // replicas allowed could not carry the peak.
 func costOverDays(m *model, d *demand, l *limits, candidate pod, peak float64) float64 {
 	size := sizeFor(m, d, l, &candidate, peak, 0)
+	if !m.policy.hasLatencySLO() && !m.consumes() && m.mainCores(candidate.sizes) < smallShare*expectedCores(m) {
+		// Many small pods are slower than a few of the owner's, and nothing would show it.
+		size.MaxReplicas = int32(usualFloor(m, l))
+	}
 	shortfall := max(size.TooSmall, 1-float64(size.MaxReplicas)/size.Needed)
 	replicas, seconds := float64(replicasFor(m, d, l, candidate, d.wanted)), 1.0
 	for _, level := range m.st.Load.History.Levels {

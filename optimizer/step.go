@@ -13,7 +13,7 @@ const (
 	// One step multiplies the replicas by maxGrowth or adds maxAdded, at most: a wrong signal must not buy a fleet at a stroke.
 	maxGrowth, maxAdded = 4, 8
 	// maxCut is the most that one step divides a CPU request by.
-	maxCut = 4
+	maxCut, firstCut = 4, 2
 	// beyondSeen is the multiple of the most that they have been seen to use which one step may put on the pods that stay.
 	beyondSeen = 1.3
 	// startNear is the ratio within which a pod may as well start at the size at which it runs.
@@ -55,7 +55,7 @@ func findStep(m *model, d *demand, l *limits, g *goal) *step {
 		next.sizes = slices.Clone(next.sizes)
 		m.fitPod(next.sizes)
 	}
-	if next.restarts = m.restarts(next.sizes) || g.rollout && !m.sameSize(next.sizes); !next.restarts && m.policy.spec.Pause == nil {
+	if next.restarts = m.restarts(next.sizes) || g.rollout && !m.sameSize(next.sizes); m.policy.spec.Pause == nil {
 		next.template = startingSize(m, d, l, next.sizes, g.lastingCores)
 	}
 	next.limited = findLimitation(m, d, l, g, next)
@@ -65,7 +65,12 @@ func findStep(m *model, d *demand, l *limits, g *goal) *step {
 // gradualPod is the goal's pod, or one on the way to it: each cut is a trial, and a small one does less harm.
 func gradualPod(m *model, d *demand, l *limits, g *goal) pod {
 	cores, present := g.sizes[m.main].Request.CPU, m.mainContainer().size.Request.CPU
-	steep := cores < present/maxCut
+	least := present / maxCut
+	if g.rollout && m.st.Track.Restarted == 0 {
+		// The first rollout shows what a start-up needs.
+		least = present / firstCut
+	}
+	steep := cores < least
 	for i, size := range g.sizes {
 		steep = steep || 2*size.Request.Memory < m.containers[i].size.Request.Memory
 	}
@@ -74,7 +79,7 @@ func gradualPod(m *model, d *demand, l *limits, g *goal) pod {
 	}
 	how := sizing{restarts: g.rollout, lower: l.mayLower(), gradual: true}
 	if cores != present {
-		how.cores = max(cores, roundCores(present/maxCut))
+		how.cores = max(cores, roundCores(least))
 	}
 	return buildPod(m, d, l, how)
 }
@@ -86,7 +91,7 @@ func safeShape(m *model, d *demand, l *limits, g *goal, next shape) shape {
 	seen := m.st.Cores.Seen.Value()
 	if !m.policy.hasLatencySLO() && !m.consumes() {
 		// CPU is then the only measure, and says nothing of pods that use next to none.
-		seen = max(seen, minTrust)
+		seen = max(seen, smallCPU)
 	}
 	if seen > 0 && m.st.Queue.PodCores == 0 && !m.st.Stall.Blocked {
 		// A ceiling may lie just above what has been seen, and a short step finds it with little harm.

@@ -84,11 +84,11 @@ func Plan(s Situation) Change {
 		return change
 	}
 	// A rollout alone reaches neither pods that it keeps, nor a container without a declared path,
-	// and is slow to reach pods that are being killed.
+	// and is slow to reach pods that are being killed or harmed.
 	partly := len(changedContainers(w, change)) < differing(change.Template, w.TemplateSize())
 	change.InPlace = nil
 	if s.Policy.Resize != v1alpha1.ResizeRollout && s.resizesLive() &&
-		(w.KeepsPods || partly || s.curesOOM(size) && !s.replacesLoopingPods(size) || !workload.SameSize(change.Template, size)) {
+		(w.KeepsPods || partly || s.Decision.Reason == v1alpha1.ReasonTrialReverted || s.curesOOM(size) && !s.replacesLoopingPods(size) || !workload.SameSize(change.Template, size)) {
 		change.InPlace = size
 	}
 	return change

@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/trimtab-autoscaler/trimtab/optimizer"
+import (
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
+)
 
 // actuator stands between the size that is asked for in place and each pod's spec, as Trimtab's does.
 type actuator struct {
@@ -83,4 +86,25 @@ func (p *PodSize) class() qosClass {
 // hasBestEffort says that the oldest pod or the next has no requests, which no resize can give it.
 func (c *Cluster) hasBestEffort() bool {
 	return c.template.class() == bestEffort || len(c.pods) > 0 && c.pods[0].Size.class() == bestEffort
+}
+
+// replacePods rolls a size out where it could have gone in place. New pods start with the Decision's
+// start-up CPU, and are made even if the template has that size already.
+func (c *Cluster) replacePods(size PodSize, d *optimizer.Decision) {
+	start := size
+	for i, container := range d.Template {
+		if born := sizeOf(container); born.CPU > start[i].CPU {
+			start[i].CPU, start[i].CPULimit = born.CPU, born.CPULimit
+		}
+	}
+	if start == c.template && !c.rollingOut {
+		c.revision++
+		c.rollouts++
+	}
+	c.asked = start
+	if c.RollOut(start); start != size || d.Reason == v1alpha1.ReasonTrialReverted {
+		c.Resize(size)
+	} else {
+		c.newSizes, c.settled = c.newSizes+1, false
+	}
 }

@@ -70,7 +70,9 @@ func (t *Trimtab) Step(c *Cluster) {
 	live := obs.InPlace && size.class() == c.asked.class()
 	switch mode := t.Policy.Resize; {
 	case !resized || mode == v1alpha1.ResizeNever:
-	case mode == v1alpha1.ResizeRollout, mode != v1alpha1.ResizeInPlace && (decision.Restarts || !live):
+	case mode != v1alpha1.ResizeRollout && mode != v1alpha1.ResizeInPlace && decision.Restarts && live:
+		c.replacePods(size, &decision)
+	case mode == v1alpha1.ResizeRollout, mode != v1alpha1.ResizeInPlace && !live:
 		c.RollOut(size)
 	case live:
 		c.Resize(size)
