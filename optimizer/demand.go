@@ -54,9 +54,8 @@ func findDemand(m *model) *demand {
 	}
 	d.pressing, d.tolerable = d.tolerable, max(d.tolerable, foreseen)
 	d.wanted = max(d.wanted, d.tolerable)
-	d.minCores = minSet(busiestPodCores(m), m.st.Cores.Ceiling)
-	if busiestPodCores(m) == 0 {
-		d.minCores = 0
+	if cores := busiestPodCores(m); cores > 0 {
+		d.minCores = minSet(cores, m.st.Cores.Ceiling)
 	}
 	d.peakPerPod = max(peakMargin*m.st.Load.Forecast.Peak.Value(), d.wanted) / float64(max(m.policy.minReplicas, 1))
 	return d

@@ -285,8 +285,9 @@ func trackRoom(m *model) {
 type startUp struct {
 	// Use is the most that it has been seen to use before it was ready.
 	Use float64 `json:"use,omitempty"`
-	// Limit is one that it needs, after it failed to start with less.
-	Limit float64 `json:"limit,omitempty"`
+	// Limit and Request are those that it needs, after it failed or was slow to start with less.
+	Limit   float64 `json:"limit,omitempty"`
+	Request float64 `json:"request,omitempty"`
 	// Starved is when a pod that is not ready last needed more CPU than the decided size gives.
 	Starved moment `json:"starved,omitempty"`
 }
@@ -305,7 +306,14 @@ func learnStartUp(m *model, c *containerReading, state *containerState) {
 	if c.starvedFailing >= state.Declared.Limit.CPU {
 		start.Limit = max(start.Limit, min(2*c.starvedFailing, maxCores))
 	}
+	// A consumer that is only slow to start delays nothing that its queue cannot hold.
+	if m.consumes() && m.pods.failing == 0 {
+		return
+	}
 	if c.starved > 0 && c.starved < start.cpuLimit(state.Declared)-millicore/2 {
 		start.Starved = m.st.now()
+	}
+	if declared := state.Declared.Request.CPU; c.squeezed > 0 && c.squeezed < declared {
+		start.Request, start.Starved = declared, m.st.now()
 	}
 }

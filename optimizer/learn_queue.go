@@ -35,7 +35,9 @@ type consumers struct {
 func (c consumers) work() float64 { return float64(c.Replicas) * c.Use }
 
 func learnQueue(m *model) {
-	st, queue, main, cores := m.st, &m.queue, m.mainContainer(), m.realCores()
+	st, queue, main := m.st, &m.queue, m.mainContainer()
+	// Each consumer takes what it can, so one that is larger than the others drains more.
+	cores := max(m.realCores(), roundCores(main.requests.mean()))
 	// Consumers that keep up leave no backlog either, so CPU in use counts as work unless arrivals say otherwise.
 	working := !queue.arrivals.known && main.cpu.mean() > max(0.02, 0.25*cores) && st.Queue.PodCores == 0
 	st.heldFor(&st.Track.QueuesEmptySince, queue.complete && queue.empty() && !working)
@@ -70,7 +72,7 @@ func learnStall(m *model, now consumers) {
 	}
 	undelivered := queue.arrivals.known && st.Queue.Throughput < idleThroughput*queue.arrivals.value
 	idle := undelivered && queue.inFlight.known && queue.inFlight.value == 0 || (undelivered || !queue.arrivals.known) && now.Use < idleUse*s.CalmUse
-	futile := now.Replicas >= 2*s.Busy.Replicas && m.settled() && now.work() < futileWork*s.Busy.work()
+	futile := now.Replicas >= 2*s.Busy.Replicas && now.Use < waitingUtilisation*now.Cores && m.settled() && now.work() < futileWork*s.Busy.work()
 	if s.Blocked && !idle {
 		// Now that they are gone, it shows whether they helped after all, or whether the cause has passed.
 		futile = st.since(s.Since) < stallMemory && (!m.settled() || now.work() < futileWork*s.Busy.work() && now.work() > helpedWork*s.Futile)

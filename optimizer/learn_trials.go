@@ -209,9 +209,9 @@ func judgeMemory(m *model, c *containerReading, state *containerState, h harm, r
 		t.Started = st.now()
 	}
 	fresh := st.since(max(t.Began, t.Started)) < trialWindow
-	// A heap that is too tight keeps the collector busy long before it fills.
+	// A heap that is too tight keeps the collector busy long before it fills. Consumers share their work too unevenly to tell.
 	older := (c.cpu.sum - c.trialCPU.sum) / float64(max(c.cpu.count-c.trialCPU.count, 1))
-	collecting := c.trialCPU.count < c.cpu.count && older >= smallCPU && c.trialCPU.mean() > collectorCPU*older
+	collecting := !m.consumes() && c.trialCPU.count < c.cpu.count && older >= smallCPU && c.trialCPU.mean() > collectorCPU*older
 	switch {
 	case st.heldFor(&t.WorseSince, collecting) >= online.Minute:
 		h = harm{seen: "pods that started with it used more CPU than the others"}

@@ -90,12 +90,12 @@ func findNoLowering(m *model, d *demand) Limitation {
 		return Limitation{v1alpha1.ReasonPodsFailing, "Too many pods are failing to judge the load by the others."}
 	case m.errorsUp && !e.Failed:
 		return Limitation{v1alpha1.ReasonLatencyAtRisk, "More requests fail than usual, so nothing is scaled down."}
+	case pods.warm == 0 && st.Load.Evidence >= firstEvidence:
+		return Limitation{v1alpha1.ReasonWaitingForPods, "Every pod is new, and start-up says nothing about load."}
 	case st.Load.Evidence < firstEvidence, !d.modelled && !m.errorsUp && !st.Stall.Blocked:
 		return Limitation{v1alpha1.ReasonLearning, "Nothing is scaled down until five minutes of load have been seen."}
 	case st.Load.Unit == unitRequests && m.mainState().CPU.Astray > 0 && !m.errorsUp:
 		return Limitation{v1alpha1.ReasonLearning, "The request rate and CPU usage disagree, so nothing is scaled down until they agree or that has lasted."}
-	case pods.warm == 0:
-		return Limitation{v1alpha1.ReasonWaitingForPods, "Every pod is new, and start-up says nothing about load."}
 	case m.obs.RollingOut && pods.starting+pods.ready > pods.warm, st.lagging() && st.Room.Granted == nil && st.age(st.Track.LaggingSince) > sampleDelay:
 		// A rollout that is paused or aborted has no new pods, and holds only the size.
 		return Limitation{v1alpha1.ReasonWaitingForPods, "Pods are moving to a new template or size."}

@@ -127,9 +127,10 @@ func (l *sizeLimits) protectStartUp(m *model, i int) {
 	needed := start.Use * m.st.startup() / (probeSlack*m.st.startup() + probeMargin)
 	if c.size.Limit.CPU > 0 && (c.limits == limitsFollow || c.limits == limitsRise && limit > state.Declared.Limit.CPU) {
 		l.startCPU, needed = roundCores(limit/m.limitRatio(cpuDimension, i)), start.Use/atLimit/m.limitRatio(cpuDimension, i)
-		if m.st.since(start.Starved) < WarmUp.Seconds()+m.st.startup() {
-			l.cpu.raise(l.startCPU, v1alpha1.ReasonStartupCPU)
-		}
+	}
+	request := min(start.Request, state.Declared.Request.CPU)
+	if l.startCPU, needed = max(l.startCPU, request), max(needed, request); m.st.since(start.Starved) < WarmUp.Seconds()+m.st.startup() {
+		l.cpu.raise(l.startCPU, v1alpha1.ReasonStartupCPU)
 	}
 	if c.rules.CPU == ChangeRestarts {
 		// A pod then runs at the size at which it started.
@@ -152,9 +153,7 @@ func expectedCores(m *model) float64 {
 func trustedCores(m *model) float64 {
 	seen, expected := m.st.Cores.Seen.Value(), expectedCores(m)
 	cores := max(expected, min(seen, m.mainContainer().size.Request.CPU))
-	if m.consumes() {
-		cores = max(cores, watchedTrust*seen)
-	} else if m.policy.hasLatencySLO() {
+	if m.consumes() || m.policy.hasLatencySLO() {
 		cores = max(cores, min(watchedTrust*seen, maxMerge*expected))
 	}
 	return roundCores(cores)

@@ -80,6 +80,8 @@ type containerUsage struct {
 	// smallest is the least that any ready pod really has, and heldAt the least that a held one has.
 	smallest Container
 	heldAt   Resources
+	// requests is the CPU that the ready pods have.
+	requests samples
 	// lagging says that a ready pod has yet to reach the size asked for.
 	lagging bool
 	// allowance is the least memory that any pod may use, and largestAllowance the most.
@@ -103,6 +105,8 @@ type containerUsage struct {
 	// starved is the least CPU limit that a slow or unready pod uses in full, and starvedFailing the
 	// most with which one has failed to start.
 	starved, starvedFailing float64
+	// squeezed is the least CPU request to which a busy node holds a pod that is slow to start.
+	squeezed float64
 }
 
 // kill is an OOM kill of a container that has size now.
@@ -244,6 +248,7 @@ func (c *containerReading) readSize(pod *Pod, phase podPhase, size Container) {
 	if phase < podYoung {
 		return
 	}
+	c.requests.add(size.Request.CPU)
 	c.smallest.Request, c.smallest.Limit = c.smallest.Request.minSet(size.Request), c.smallest.Limit.minSet(size.Limit)
 	if phase == podYoung && c.rules.CPU == changeLive {
 		// It keeps its start-up CPU for now.
@@ -264,6 +269,9 @@ func (c *containerReading) readCPU(obs *Observation, pod *Pod, phase podPhase, r
 	full := limit > 0 && use >= atLimit*limit
 	if full && phase > podStarting && phase < podYoung {
 		c.starved = minSet(c.starved, limit)
+	}
+	if request := size.Request.CPU; (phase == podSlow || phase == podFailing) && !full && use >= atLimit*request && use <= sampleError*request {
+		c.squeezed = minSet(c.squeezed, request)
 	}
 	if limit > 0 && (phase == podWarm || phase == podFlapping) {
 		c.limitShare.add(use / limit)

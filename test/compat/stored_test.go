@@ -67,10 +67,12 @@ func throughCluster(t *testing.T, path string, into client.Object) {
 	keepsAll(t, path, text, read)
 }
 
-func keepsAll(t *testing.T, what string, before, after json.RawMessage) {
+func keepsAll(t *testing.T, what string, before, after json.RawMessage, except ...string) {
 	t.Helper()
 	for _, lost := range lostValues(before, after, "") {
-		t.Errorf("%s does not open whole: %s", what, lost)
+		if path, _, _ := strings.Cut(lost, " "); !slices.Contains(except, path) {
+			t.Errorf("%s does not open whole: %s", what, lost)
+		}
 	}
 }
 
@@ -124,6 +126,12 @@ func TestEveryFieldIsInSomeStoredPolicy(t *testing.T) {
 	}
 }
 
+// retiredTimers paced a search that works otherwise now. They say nothing of the workload, and are dropped on opening.
+var retiredTimers = []string{
+	".breach", ".containers[0].memory.echo.lastShare", ".cores.doubt", ".load.missedAt", ".move", ".report.goalSet", ".room.asked",
+	".track.birthReviewed", ".track.regretted", ".track.searched",
+}
+
 func TestStoredCheckpointsOpenWhole(t *testing.T) {
 	t.Parallel()
 	var formats []string
@@ -134,7 +142,7 @@ func TestStoredCheckpointsOpenWhole(t *testing.T) {
 		must(t, err)
 		format, before := unpackState(t, checkpoint.State)
 		_, after := unpackState(t, state.Save())
-		keepsAll(t, "the state of "+path, before, after)
+		keepsAll(t, "the state of "+path, before, after, retiredTimers...)
 		formats = append(formats, format)
 
 		account, err := ledger.Load(checkpoint.Account)
