@@ -132,6 +132,10 @@ func (d *demand) addMeasuredCPU(m *model) {
 	podLoad := max(0, (main.cpu.sum+main.flappingCPU.sum)/pods-cost.Overhead) / cost.PerLoad
 	if !d.modelled {
 		load := max(0, m.totalCPU(main).low+main.flappingCPU.sum-cost.Overhead*float64(m.pods.ready+m.pods.flapping)) / cost.PerLoad
+		if m.st.Load.Unit == unitRequests {
+			// A rate that is not learned from may still raise.
+			load = max(load, m.load.value)
+		}
 		if !m.policy.hasLatencySLO() {
 			load *= steadyHeadroom(m) / tolerance
 		}

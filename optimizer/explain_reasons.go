@@ -23,7 +23,7 @@ var fixedMessages = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonOutOfBounds:   "Replicas or requests are outside the bounds of the policy or the namespace.",
 	v1alpha1.ReasonResizeRefused: "A node has no room for the size asked for, so it is withdrawn and replicas make up for it.",
 	v1alpha1.ReasonLimitRestored: "A limit is below the declared one, and nothing would show the harm of that, so it is raised.",
-	v1alpha1.ReasonStartupCPU:    "A pod that is not ready uses all of its CPU limit, so pods get the CPU that a start-up needs.",
+	v1alpha1.ReasonStartupCPU:    "A pod that is not ready uses all the CPU that it can get, so pods get the CPU that a start-up needs.",
 }
 
 // explainFixed gives the reason of a step that is no choice among shapes.
@@ -66,6 +66,8 @@ func explainHold(m *model, d *demand, l *limits, g *goal, next *step, limited *L
 		return v1alpha1.ReasonWaitingForPods, "New capacity must be ready before any is given up."
 	case hold.Reason != "" && (hold.Reason != v1alpha1.ReasonSteady || !binds):
 		return hold.Reason, hold.Message
+	case m.errorsUp:
+		return v1alpha1.ReasonSteady, fmt.Sprintf("%.0f%% of requests fail, and more replicas did not help. Look at the pods' logs, and at what they call.", 100*m.errors.value)
 	case binds:
 		return v1alpha1.ReasonSteady, describeProposal(m, next)
 	case m.obs.ResizesQueued && m.anyChange(changeLive):
@@ -160,10 +162,10 @@ func describeLoad(m *model, d *demand, l *limits, s shape) string {
 	}
 	switch {
 	case d.byQueue || m.consumes() && m.st.Queue.Busy:
-		return fmt.Sprintf("%s messages are waiting, and draining them in %.0fs takes %s. %s.", round(m.queue.backlog.value), m.policy.queueDelay, amount(d.wanted), serves)
+		return fmt.Sprintf("%s messages are waiting, and draining them in %.0fs takes a capacity of %s. %s.", round(m.queue.backlog.value), m.policy.queueDelay, amount(d.wanted), serves)
 	case m.overloaded && !m.consumes():
 		return fmt.Sprintf("Pods use all the CPU that they can, so the demand may be %s. %s.", amount(d.wanted), serves)
-	case !d.modelled:
+	case !d.modelled, m.rate.known && m.load.value > 2*m.rate.value:
 		return fmt.Sprintf("CPU usage calls for %s. %s.", amount(d.wanted), serves)
 	case m.overTarget():
 		return fmt.Sprintf("Latency is %s against %s, at %s. %s.", formatSeconds(m.latency.value), formatSeconds(m.policy.latency.Target), amount(m.load.value), serves)
@@ -205,7 +207,7 @@ func (t *target) format(value float64) string {
 }
 
 func describeExperiment(e *experiment) string {
-	seen := "The service is slow or failing although its pods have CPU to spare"
+	seen := "The service is slow or failing"
 	if e.Before.Plateau {
 		seen = "CPU usage stays at " + formatCores(e.Before.Use) + " a pod although there is room for more"
 	}

@@ -19,6 +19,8 @@ const (
 	blindRounds, keptMemory = 3, 6 * online.Hour
 	// cliff is the multiple of its target from which latency shows a queue that grows, and not one that is long.
 	cliff = 2
+	// idleShare is the share of its highest use under which a pod has next to no load.
+	idleShare = 0.25
 	// cpuBound is the utilisation from which a miss that replicas cure is put down to CPU.
 	cpuBound = 0.6
 )
@@ -55,6 +57,8 @@ type strain struct {
 	// Unready says that pods fail their probes or crash, and Plateau that nothing is wrong but that use is flat.
 	Unready bool `json:"unready,omitempty"`
 	Plateau bool `json:"plateau,omitempty"`
+	// LostWork says that a scale-down led to that plateau.
+	LostWork bool `json:"lostWork,omitempty"`
 }
 
 func (e *experiment) running() bool { return e.Before != nil && !e.Failed }
@@ -93,7 +97,8 @@ func learnCeiling(m *model) {
 	now, load := strainOf(m), &st.Load.Forecast
 	strained := m.overTarget() || m.errorsUp || now.Unready
 	// After an overload, latency shows the backlog being worked off. Replicas do not relieve one hot pod.
-	telling := now.Pods > 0 && (now.Unready || st.since(st.Track.Overloaded) > sampleDelay && !st.Skew.exceeds(tellingSkew))
+	// Nor is load what fails pods that do a small part of what they have done well.
+	telling := now.Pods > 0 && (now.Unready && now.Use >= idleShare*st.Cores.Seen.Value() || !now.Unready && st.since(st.Track.Overloaded) > sampleDelay && !st.Skew.exceeds(tellingSkew))
 	strainedFor, clearFor := st.heldFor(&e.StrainedSince, strained && telling), st.heldFor(&e.ClearSince, !strained)
 	switch was := &e.Helped; {
 	case e.Failed:
@@ -106,6 +111,9 @@ func learnCeiling(m *model) {
 	case strainedFor >= strainPatience && (now.Unready || m.settled() && m.pods.starting == 0):
 		e.Helped, e.Round = now, 0
 		beginRound(m, now, strainGrowth)
+	case lostWork(m, now):
+		now.Plateau, now.LostWork = true, true
+		beginRound(m, now, float64(st.Track.FormerReady)/float64(now.Pods))
 	case st.Cores.Flat() && m.obs.Replicas < m.policy.maxReplicas && now.Use >= smallCPU && !near(load.Level(), load.Typical()):
 		// A load that has always been flat, on however many pods, has not run into anything.
 		now.Plateau, now.Use = true, st.Cores.Plateau.Level
@@ -113,11 +121,19 @@ func learnCeiling(m *model) {
 	}
 }
 
+// lostWork reports whether, under a level load, the pods that a scale-down left do more than ever, but less than all did before.
+func lostWork(m *model, now strain) bool {
+	t, cores := &m.st.Track, &m.st.Cores
+	return t.Removed > m.st.Experiment.Began && m.st.since(t.Removed) < trialWindow && m.settled() && !m.withinTarget() && t.FormerReady > now.Pods &&
+		cores.Ceiling == 0 && now.Use >= max(smallCPU, atLimit*cores.Seen.Value()) &&
+		now.Use*float64(now.Pods)*tolerance < t.FormerUse && now.Use*float64(t.FormerReady) > tolerance*t.FormerUse
+}
+
 func beginRound(m *model, now strain, growth float64) {
 	e, replicas := &m.st.Experiment, growth*float64(now.Pods)
-	if served := m.st.Load.Served.Value(); served > 0 && now.Latency > cliff*m.policy.latency.Target {
-		// The load may be far past the ceiling, and latency at its timeout.
-		replicas = max(replicas, m.load.value/(ceilingUtilisation*served))
+	if served := m.st.Load.Served.Value(); served > 0 && (m.errorsUp || now.Latency > cliff*m.policy.latency.Target) {
+		// The load may be far past the ceiling, with latency at its timeout or the excess refused.
+		replicas = max(replicas, max(m.load.value, m.rate.value)/(ceilingUtilisation*served))
 	}
 	e.Before, e.Began, e.Round = &now, m.st.now(), e.Round+1
 	e.Replicas, e.Cores = int32(min(math.Ceil(replicas), float64(m.policy.maxReplicas))), 0
@@ -143,7 +159,8 @@ func judgeExperiment(m *model, now strain, strained bool) {
 		*e = experiment{}
 		return
 	}
-	if !arrived && !waited || servedFor < online.Minute && !waited {
+	// Pods in a crash loop are well for a while after each start.
+	if !waited && (!arrived || servedFor < online.Minute || !strained && st.since(st.Track.Unready) < trialWindow) {
 		return
 	}
 	// Pods that are still full took on new work: a load that had merely spread would have fallen four times as far.
@@ -156,8 +173,8 @@ func judgeExperiment(m *model, now strain, strained bool) {
 		st.Load.Unit == unitRequests && float64(now.Pods)*now.Load > trialLoad*float64(before.Pods)*before.Load
 	switch blind := e.Round < blindRounds && (moreWork || now.Unready || m.overTarget() && st.Load.Served.Value() == 0); {
 	case before.Plateau:
-		st.Cores.Judge(before.Use, stillFull)
-		*e = experiment{}
+		st.Cores.Judge(before.Use, stillFull || before.LostWork && moreWork)
+		*e = experiment{Began: st.now()}
 	case !strained:
 		*e = experiment{}
 		learnCure(m, before, now, stillFull)

@@ -48,6 +48,8 @@ type track struct {
 	Ready       int32  `json:"ready,omitempty"`
 	FormerReady int32  `json:"formerReady,omitempty"`
 	Removed     moment `json:"removed,omitempty"`
+	// FormerUse is the main container's CPU over all those pods, if the load was level.
+	FormerUse float64 `json:"formerUse,omitempty"`
 
 	// Startup is the seconds from a pod's creation to its readiness, as of the pod created at NewestPod.
 	Startup     online.Mean `json:"startup"`
@@ -128,7 +130,10 @@ func trackPods(m *model) {
 		t.Lowered = st.now()
 	}
 	if pods.ready < t.Ready {
-		t.FormerReady, t.Removed = max(t.Ready, m.sampledPods()), st.now()
+		t.FormerReady, t.Removed, t.FormerUse = max(t.Ready, m.sampledPods()), st.now(), 0
+		if load := &st.Load.Forecast; near(load.RecentPeak, load.Level()) {
+			t.FormerUse = float64(t.FormerReady) * m.mainState().LastUse
+		}
 	}
 	t.Replicas, t.Ready = m.obs.Replicas, pods.ready
 	if cores := float64(pods.ready) * m.realCores(); cores != t.ReadyCores {
@@ -225,6 +230,10 @@ func learnDeclared(m *model, c *containerReading, state *containerState) {
 		if limit := d.get(c.rules.DeclaredLimit.plausible()); limit > 0 {
 			d.set(&declared.Limit, limit)
 		}
+	}
+	if first && c.limits == limitsFollow && c.asked.Limit.Memory > 0 && c.asked.Limit.Memory < declared.Limit.Memory {
+		// Whoever lowered the limit, nothing has shown that pods do well with it.
+		state.MemoryTrial = trial{Good: float64(declared.Request.Memory), Began: m.st.now(), NewPods: true}
 	}
 	owners := withDefaults(state.Name, declared.Request, declared.Limit)
 	if *declared = owners; c.limits == limitsStay || allGuaranteed(m.obs.Containers) {

@@ -8,8 +8,8 @@ import (
 const (
 	// Consumers have gone idle at idleUse of their earlier CPU, while under idleThroughput of the arrivals is delivered.
 	idleUse, idleThroughput = 0.1, 0.05
-	// Twice the consumers are futile if together they use under futileWork times the CPU. They are tried again
-	// after stallMemory, or at once if the few use under helpedWork of what the many did.
+	// Twice the consumers are futile if together they do under futileWork times the work. They are tried again
+	// after stallMemory, or at once if the few do under helpedWork of what the many did.
 	futileWork, helpedWork, stallMemory = 1.2, 0.65, 30 * online.Minute
 )
 
@@ -18,7 +18,7 @@ type stall struct {
 	// CalmUse is a consumer's CPU before the backlog, and Busy the consumers that last did their share.
 	CalmUse float64   `json:"calmUse,omitempty"`
 	Busy    consumers `json:"busy,omitzero"`
-	// Futile is the CPU that the many more used together.
+	// Futile is the work that the many more did together.
 	Futile float64 `json:"futile,omitempty"`
 	// Since is when they began to look blocked, and Blocked says that they have for long enough.
 	Since   moment `json:"since,omitempty"`
@@ -30,9 +30,9 @@ type consumers struct {
 	Replicas int32   `json:"replicas,omitempty"`
 	Cores    float64 `json:"cores,omitempty"`
 	Use      float64 `json:"use,omitempty"`
+	// Work is the messages a second that all of them drain, or where that is not measured, their CPU.
+	Work float64 `json:"work,omitempty"`
 }
-
-func (c consumers) work() float64 { return float64(c.Replicas) * c.Use }
 
 func learnQueue(m *model) {
 	st, queue, main := m.st, &m.queue, m.mainContainer()
@@ -59,27 +59,32 @@ func learnQueue(m *model) {
 	large := queue.backlog.value >= st.Queue.Throughput*m.policy.queueDelay/2
 	st.Track.Draining = st.Queue.Busy && (large || st.Track.Draining) && backlogTolerance(m) < 0.5
 	if main.cpu.count > 0 {
-		learnStall(m, consumers{active, main.size.Request.CPU, use})
+		now := consumers{active, main.size.Request.CPU, use, float64(active) * use}
+		if st.Load.Unit == unitMessages {
+			now.Work = st.Queue.Throughput
+		}
+		learnStall(m, now)
 	}
 }
 
 func learnStall(m *model, now consumers) {
 	st, s, queue := m.st, &m.st.Stall, &m.queue
 	if !st.Queue.Busy {
-		calm := consumers{m.obs.Replicas, now.Cores, max(now.Use, s.CalmUse*online.Fade(m.elapsed, online.Minute))}
+		fade := online.Fade(m.elapsed, online.Minute)
+		calm := consumers{m.obs.Replicas, now.Cores, max(now.Use, s.CalmUse*fade), max(now.Work, s.Busy.Work*fade)}
 		*s = stall{CalmUse: calm.Use, Busy: calm}
 		return
 	}
 	undelivered := queue.arrivals.known && st.Queue.Throughput < idleThroughput*queue.arrivals.value
 	idle := undelivered && queue.inFlight.known && queue.inFlight.value == 0 || (undelivered || !queue.arrivals.known) && now.Use < idleUse*s.CalmUse
-	futile := now.Replicas >= 2*s.Busy.Replicas && now.Use < waitingUtilisation*now.Cores && m.settled() && now.work() < futileWork*s.Busy.work()
+	futile := now.Replicas >= 2*s.Busy.Replicas && now.Use < waitingUtilisation*now.Cores && m.settled() && now.Work < futileWork*s.Busy.Work
 	if s.Blocked && !idle {
 		// Now that they are gone, it shows whether they helped after all, or whether the cause has passed.
-		futile = st.since(s.Since) < stallMemory && (!m.settled() || now.work() < futileWork*s.Busy.work() && now.work() > helpedWork*s.Futile)
+		futile = st.since(s.Since) < stallMemory && (!m.settled() || now.Work < futileWork*s.Busy.Work && now.Work > helpedWork*s.Futile)
 	} else {
-		s.Futile = now.work()
+		s.Futile = now.Work
 	}
-	if st.Queue.BusyFor >= sampleDelay && m.settled() && !idle && !futile && (s.Blocked || now.work() > futileWork*s.Busy.work()) {
+	if st.Queue.BusyFor >= sampleDelay && m.settled() && !idle && !futile && (s.Blocked || now.Work > futileWork*s.Busy.Work) {
 		s.Busy = now
 	}
 	blocked := st.heldFor(&s.Since, st.Queue.Growth() >= 0 && (idle || futile)) >= online.Minute

@@ -41,7 +41,7 @@ type trial struct {
 	// Seen says what went wrong. PodLoad is the load on a pod then, if it was only slow: less load may need less.
 	Seen    string  `json:"seen,omitempty"`
 	PodLoad float64 `json:"podLoad,omitempty"`
-	// NewPods says that pods started with the size that failed, and may have set their heap by it.
+	// NewPods says that pods started with the smaller size, and may have set their heap by it.
 	NewPods bool `json:"newPods,omitempty"`
 }
 
@@ -77,7 +77,7 @@ func (t *trial) floor(st *learned) float64 {
 func (t *trial) begin(now moment, before, after float64) {
 	switch {
 	case after < before:
-		t.Good, t.Began, t.Started = max(t.Good, before), now, 0
+		t.Good, t.Began, t.Started, t.NewPods = max(t.Good, before), now, 0, t.NewPods && t.Began != 0
 	case after >= t.Good:
 		t.pass()
 	}
@@ -91,7 +91,7 @@ func (t *trial) fail(m *model, memory float64, size, container string, h harm) {
 		memory = max(memory, min(2*t.Memory, maxTrialMemory))
 	}
 	*t = trial{
-		Floor: t.Good, Failed: m.st.now(), Memory: memory, NewPods: m.pods.youngest < m.st.since(t.Began),
+		Floor: t.Good, Failed: m.st.now(), Memory: memory, NewPods: t.NewPods || m.pods.youngest < m.st.since(t.Began),
 		Seen: fmt.Sprintf("With %s in container %s, %s.", size, container, h.seen),
 	}
 	if m.saveNow = true; h.slow {

@@ -96,8 +96,6 @@ type containerUsage struct {
 	trialCPU samples
 	// memoryAtSize is over the pods that have the memory limit asked for.
 	memory, memoryAtSize samples
-	// overMemory says that a sample was more than its container could use.
-	overMemory bool
 
 	// limitShare is use over the CPU limit, in warm and flapping pods. youngAtLimit counts the young pods at theirs.
 	limitShare   samples
@@ -162,7 +160,7 @@ func readPods(s *snapshot, prior *learned) {
 		c := &s.containers[i]
 		last := prior.container(c.size.Name)
 		c.cpu.confirm(last.LastCPU, cpuLeap)
-		if c.overMemory || c.size.Limit.Memory == 0 && !s.obs.Rules.Batch {
+		if c.size.Limit.Memory == 0 && !s.obs.Rules.Batch {
 			c.memory.confirm(last.LastMemory, 1)
 			c.memoryAtSize = samples{}
 		}
@@ -301,11 +299,9 @@ func (c *containerReading) readCPU(obs *Observation, pod *Pod, phase podPhase, r
 }
 
 func (c *containerReading) readMemory(obs *Observation, phase podPhase, running *PodContainer, size Container) {
-	if sample := running.Usage.Memory; sample != nil && plausible(float64(*sample)) {
+	most := float64(cmp.Or(size.Limit.Memory, obs.Rules.PodMaxRequest.plausible().Memory))
+	if sample := running.Usage.Memory; sample != nil && plausible(float64(*sample)) && (most == 0 || float64(*sample) <= sampleError*most) {
 		use := float64(*sample)
-		if most := float64(cmp.Or(size.Limit.Memory, obs.Rules.PodMaxRequest.plausible().Memory)); most > 0 && use > sampleError*most {
-			use, c.overMemory = most, true
-		}
 		if c.memory.add(use); size.Limit.Memory == c.asked.Limit.Memory {
 			c.memoryAtSize.add(use)
 		}

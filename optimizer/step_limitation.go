@@ -17,7 +17,7 @@ var (
 	notCPUBound          = Limitation{v1alpha1.ReasonLatencyNotCPUBound, "Latency is over its target, and more capacity was tried and did not lower it, so none is kept. Look for a slow dependency or a lock."}
 	consumersBlocked     = Limitation{v1alpha1.ReasonConsumersBlocked, "The backlog grows, but more consumers do no more work, so none are kept. Look at the broker, and at what the consumers wait for."}
 	quotaReached         = Limitation{v1alpha1.ReasonQuotaReached, "A ResourceQuota admits no more than the load asks for. Raise the quota."}
-	podsFailing          = Limitation{v1alpha1.ReasonPodsFailing, "Pods crash or never become ready, so growth stops at twice the replicas at which that began. See their events and logs."}
+	podsFailing          = Limitation{v1alpha1.ReasonPodsFailing, "Pods crash or never become ready, so growth stops at twice the replicas at which one last became ready. See their events and logs."}
 	podsPending          = Limitation{v1alpha1.ReasonPodsPending, "Pods have found no node, and none is starting. Add nodes, or free some."}
 	behaviorLimited      = Limitation{v1alpha1.ReasonBehaviorLimited, "spec.behavior allows no more replicas for now. Shorten its scaleUp window, or raise its policies."}
 )

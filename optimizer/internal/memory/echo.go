@@ -26,7 +26,7 @@ type Echo struct {
 	SizeShare float64 `json:"sizeShare,omitempty"`
 	// Matched is for how long the share has been what it was before, or use has stayed at the highest limit allowed.
 	Matched float64 `json:"matched,omitempty"`
-	// From is the limit that use first came near, and Calm for how long it has not come near any.
+	// From is the limit that use first came near or raised, and Calm for how long it has not come near any.
 	From float64 `json:"from,omitempty"`
 	Calm float64 `json:"calm,omitempty"`
 	// Proved says that use followed the limit, which should therefore go back to Size and stay.
@@ -54,6 +54,10 @@ func (e *Echo) Observe(use, limit, declared, elapsed float64) {
 		return
 	}
 	if limit != e.Limit {
+		if limit > e.Limit && e.Limit > 0 && e.From == 0 {
+			// A cache that fills slowly is given more before it ever comes near the limit.
+			e.From = e.Limit
+		}
 		*e = Echo{Limit: limit, Size: e.Limit, SizeShare: e.Share.Value, From: e.From}
 	}
 	e.Share.Add(share, elapsed, online.Hour)
@@ -72,10 +76,13 @@ func (e *Echo) Observe(use, limit, declared, elapsed float64) {
 func (e *Echo) watchLimit(share, declared, elapsed float64) {
 	switch e.Calm += elapsed; {
 	case share > nearLimit && e.From == 0:
-		e.From, e.Calm = max(e.Limit, declared), 0
+		e.From, e.Calm = e.Limit, 0
 	case share > nearLimit:
 		e.Calm = 0
 	case e.Calm > week:
 		e.From = 0
+	}
+	if e.From > 0 {
+		e.From = max(e.From, declared)
 	}
 }
