@@ -38,7 +38,7 @@ func Alternatives(policy *v1alpha1.ScalingPolicySpec, state *State, obs *Observa
 	s.pods.ready = max(s.pods.ready, l.maxReplicas)
 	var found []Alternative
 	for _, candidate := range candidates(m, d, l, kept, how, coresBetween(m, largest/8, largest)) {
-		if g := choose(m, d, l, []pod{candidate}, 0, 0); !g.short {
+		if g := choose(m, d, l, []pod{candidate}, 0); !g.short {
 			found = append(found, Alternative{published(m, g.shape), g.risk})
 		}
 	}

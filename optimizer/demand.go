@@ -27,7 +27,7 @@ type demand struct {
 	tolerable, wanted float64
 	// pressing is the part of tolerable that the present load needs, whatever the forecast.
 	pressing float64
-	// later is the least capacity to be within reach by the time that a new pod is ready.
+	// later is the least capacity to have by the time that a new pod is ready.
 	later float64
 	// minCores is the smallest useful main container, however many pods there are.
 	minCores float64
@@ -84,8 +84,7 @@ func (d *demand) addForecast(m *model) (foreseen float64) {
 
 	switch {
 	case m.policy.hasLatencySLO():
-		// Lasting misses may mean that the model is wrong and not the forecast, so they widen the doubt too.
-		d.risk.doubt, d.tolerable = latencyDoubt(m)*(1+max(0, st.Budget.Pressure)/2), m.load.value
+		d.risk.doubt, d.tolerable = latencyDoubt(m), m.load.value
 	case m.consumes():
 		soon.slack, later.slack = queueSlack(m, 0), queueSlack(m, st.startup())
 		d.wanted = usualArrivals(m)
@@ -104,8 +103,7 @@ func (d *demand) addForecast(m *model) (foreseen float64) {
 	softness := max(later.capacityAt(2*allowed/math.E)-base, d.risk.doubt*base)
 	chance := softness * podPrice(m, sizes) / m.podLoad(sizes) / price
 	best := max(later.capacityAt(online.Clamp(chance, allowed/20, riskiest)), d.wanted, recentNeed(m))
-	// A backlog used as a buffer takes up some of what rounding to whole pods would waste.
-	d.level = forecast.Level{Load: best, Softness: max(softness, 0.15*backlogTolerance(m)*best)}
+	d.level = forecast.Level{Load: best, Softness: softness}
 	return next.capacityAt(min(2*riskiest, 0.5))
 }
 

@@ -265,3 +265,38 @@ func TestMetricTakesAWorkloadToZeroOnlyThroughItsBehavior(t *testing.T) {
 		})
 	}
 }
+
+func TestErrorsDoNotSlowGrowth(t *testing.T) {
+	each(t, only(func(s setup) bool { return s.rate && s.slo && !s.fixed }), func(w *world) {
+		w.bound(2, 100)
+		w.app.threads = 0.7
+		w.distort = func(obs *optimizer.Observation) {
+			obs.ErrorRatio = new(w.traffic[0].lost / max(w.traffic[0].rate, 1))
+		}
+		w.demand(1.5)
+		w.deploy(4, burstable(1, 512*mi))
+		w.run(4 * hour)
+		w.demand(12)
+		w.never(w.run(hour).after(5*minute), "requests are lost", frame.loses)
+	})
+}
+
+func TestScaleDownThatLosesWorkIsTakenBack(t *testing.T) {
+	each(t, withoutSLO, func(w *world) {
+		w.app.threads = 0.3
+		w.demand(0.75)
+		w.deploy(4, burstable(1, 512*mi))
+		all := w.run(6 * hour)
+		w.atMost(len(all)/30, all, "requests are lost", frame.loses)
+	})
+}
+
+func TestImpossibleMemoryIsNotBelievedHoweverLongItLasts(t *testing.T) {
+	each(t, setups[:2], func(w *world) {
+		w.demand(2)
+		w.deploy(4, burstable(1, gi))
+		w.run(hour)
+		w.distort = func(obs *optimizer.Observation) { obs.Pods[0].Containers[0].Usage.Memory = new(50 * gi) }
+		w.never(w.run(10*minute), "memory is bought", func(f frame) bool { return f.memory() > gi })
+	})
+}

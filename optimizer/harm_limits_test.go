@@ -223,3 +223,29 @@ func TestPageCacheDoesNotRatchetTheLimit(t *testing.T) {
 		})
 	}
 }
+
+func TestCacheThatStaysUnderARisingLimitDoesNotRatchetIt(t *testing.T) {
+	each(t, setups[:2], func(w *world) {
+		w.app.memory = func(p *pod) int64 {
+			return min(200*mi+int64(w.now/minute)*20*mi, p.sizes[0].Limit.Memory*985/1000)
+		}
+		w.demand(0.3)
+		size := burstable(0.5, 512*mi)
+		w.deploy(2, size)
+		w.never(w.run(12*hour), "the limit more than doubles", func(f frame) bool { return f.Containers[0].Limit.Memory > 2*size.Limit.Memory+2*mi })
+	})
+}
+
+func TestMemoryLimitFoundBelowTheDeclaredOneIsOnTrial(t *testing.T) {
+	each(t, setups[:2], func(w *world) {
+		declared := guaranteed(1, 4*gi)
+		w.distort = func(obs *optimizer.Observation) {
+			obs.Rules.Containers = []optimizer.ContainerRules{{Name: "app", DeclaredRequest: declared.Request, DeclaredLimit: declared.Limit}}
+		}
+		w.demand(1)
+		w.deploy(2, guaranteed(1, gi))
+		w.run(hour)
+		w.app.crashes = func(p *pod) bool { return p.sizes[0].Limit.Memory < 2*gi }
+		w.expect("the declared memory", w.run(10*minute).last().memory() == 4*gi)
+	})
+}

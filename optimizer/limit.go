@@ -57,11 +57,7 @@ func findLimits(m *model, d *demand) *limits {
 	}
 	l.minReplicas = min(l.minReplicas, l.maxReplicas)
 
-	load := &st.Load.Forecast
-	l.minCapacity = max(recentNeed(m), (load.RecentPeak+load.Level())/2*(1-m.confidence()), load.Level()) * youngRoom(m)
-	if m.consumes() && m.confidence() > 0.75 {
-		l.minCapacity = 0
-	}
+	l.minCapacity = max(recentNeed(m), st.Load.Forecast.Level()) * youngRoom(m)
 	l.trustedCores = trustedCores(m)
 	l.trustedLoad, _ = m.mainLoad(l.trustedCores)
 	l.containers = make([]sizeLimits, len(m.containers))

@@ -107,11 +107,8 @@ func (m *model) sampledPods() int32 {
 
 // queueingPod describes the main container at a size to the latency model.
 func (m *model) queueingPod(cores float64) capacity.Pod {
-	const borrowingLimit = 1.2
 	target := m.policy.latency.Target
 	pod := capacity.Pod{Cores: cores, Limit: m.limitFor(cpuDimension, m.main, cores), Service: target / 20}
-	// Cores above the request are counted on only if some pod has been seen to use them.
-	pod.Borrows = (pod.Limit == 0 || pod.Limit > borrowingLimit*cores) && m.st.Cores.Seen.Value() > tolerance*cores
 	if cost := m.mainState().CPU.PerLoad; m.st.Load.Unit == unitRequests && cost > 0 {
 		// At very low load, overhead can pass for a cost that no request within the target could have.
 		pod.Service = online.Clamp(cost, target/1e4, target)

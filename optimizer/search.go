@@ -22,8 +22,6 @@ const (
 	fewReplicas, smallShare, largeShare = 8, 0.6, 1.25
 	// dipShare is the least share of its lasting size to which a pod shrinks at the fewest replicas: its node may have no room to undo that.
 	dipShare = 0.25
-	// reachShare is the part of a pod's possible growth in place that is counted on, for the same reason.
-	reachShare = 0.7
 )
 
 // shape is a number of replicas of one pod.
@@ -74,7 +72,7 @@ func search(m *model, d *demand, l *limits) *goal {
 	g := chooseNow(m, d, l, kept, lasting)
 	if next, ok := rolloutPod(m, d, l, kept, g.short); ok {
 		live := g.shape
-		if g = choose(m, d, l, []pod{next}, 0, 0); l.mayLower() {
+		if g = choose(m, d, l, []pod{next}, 0); l.mayLower() {
 			g.replicas = replicasFor(m, d, l, next, max(d.wanted, l.minCapacity))
 		}
 		g.runnerUp, g.rollout = &live, true
@@ -124,13 +122,9 @@ func chooseNow(m *model, d *demand, l *limits, kept pod, lasting float64) *goal 
 	if l.replicas <= l.minReplicas {
 		largest = max(largest, main.cpuBounds.clamp(min(l.trustedCores, preferredCores(m))))
 	}
-	reach := 0.0
-	if main.rules.CPU == changeLive && m.st.Room.Granted == nil {
-		reach, _ = m.mainLoad(largest)
-	}
 	reliable := kept
 	reliable.load = reliableLoad(m, kept)
-	g := choose(m, d, l, []pod{reliable}, reach, 0)
+	g := choose(m, d, l, []pod{reliable}, 0)
 	comfortable := !g.short && g.replicas == m.obs.Replicas && g.risk < 0.03*g.cost(m) && !m.st.Report.Pending
 	if main.rules.CPU != changeLive || kept.sizes[m.main].Request.CPU == 0 || sizesFrozen(m) || m.restarts(kept.sizes) || !d.modelled && d.wanted == 0 ||
 		m.obs.ResizesQueued && !g.short || comfortable && !m.every(online.Minute) {
@@ -147,9 +141,9 @@ func chooseNow(m *model, d *demand, l *limits, kept pod, lasting float64) *goal 
 	if load, _ := m.mainLoad(cmp.Or(lasting, present)); d.wanted > fewReplicas*load && l.minReplicas <= fewReplicas && d.minCores == 0 {
 		cores = []float64{max(smallest, min(lasting, largest))}
 	}
-	best := choose(m, d, l, candidates(m, d, l, reliable, how, cores), reach, lasting)
+	best := choose(m, d, l, candidates(m, d, l, reliable, how, cores), lasting)
 	if best.short {
-		best = choose(m, d, l, candidates(m, d, l, reliable, how, coresBetween(m, smallest, pressedCores(m, d, largest))), reach, lasting)
+		best = choose(m, d, l, candidates(m, d, l, reliable, how, coresBetween(m, smallest, pressedCores(m, d, largest))), lasting)
 	}
 	return best
 }
@@ -205,9 +199,8 @@ func candidates(m *model, d *demand, l *limits, first pod, how sizing, cores []f
 	return pods
 }
 
-// choose solves for the best shape among pods, of which the first is the one to stay with. reach is the
-// load that a pod could soon be resized to carry.
-func choose(m *model, d *demand, l *limits, pods []pod, reach, lasting float64) *goal {
+// choose solves for the best shape among pods, of which the first is the one to stay with.
+func choose(m *model, d *demand, l *limits, pods []pod, lasting float64) *goal {
 	problem := solver.Problem{
 		Sizes: make([]solver.Size, len(pods)), Risk: &d.risk,
 		Replicas: l.replicas, Ready: m.pods.ready, Stuck: min(m.pods.failing, l.replicas),
@@ -219,7 +212,7 @@ func choose(m *model, d *demand, l *limits, pods []pod, reach, lasting float64) 
 	problem.ScalePrice = changeCost(m, scaleSaving) * cost
 	for i := range pods {
 		size := &problem.Sizes[i]
-		if *size = sizeFor(m, d, l, &pods[i], wanted, reach); i == 0 {
+		if *size = sizeFor(m, d, l, &pods[i], wanted); i == 0 {
 			continue
 		}
 		size.ChangePrice = changeCost(m, resizeSaving*(1+math.Pow(m.st.Track.ResizesPerDay/usualResizes, 6))) * cost
@@ -232,8 +225,7 @@ func choose(m *model, d *demand, l *limits, pods []pod, reach, lasting float64) 
 	// Staying needs only what is tolerable.
 	staying := &problem.Sizes[0]
 	strict := *staying
-	staying.Needed = max(d.tolerable/staying.LoadSoon, d.later/tolerance/staying.LoadLater, podsForUtilisation(m, d, pods[0].sizes)/(1+m.policy.pace.Tolerance.Up))
-	staying.TooSmall = max(0, staying.TooSmall-0.15)
+	staying.Needed = max(max(d.tolerable, d.later/tolerance)/staying.Load, podsForUtilisation(m, d, pods[0].sizes)/(1+m.policy.pace.Tolerance.Up))
 	stay := problem.Evaluate(0, max(l.replicas, min(l.minReplicas, staying.MaxReplicas)))
 	if *staying = strict; stay.Shortfall > 0 {
 		stay = problem.Evaluate(0, stay.Replicas)
@@ -254,20 +246,19 @@ func choose(m *model, d *demand, l *limits, pods []pod, reach, lasting float64) 
 }
 
 // sizeFor states a candidate to the solver.
-func sizeFor(m *model, d *demand, l *limits, candidate *pod, wanted, reach float64) solver.Size {
+func sizeFor(m *model, d *demand, l *limits, candidate *pod, wanted float64) solver.Size {
 	size := solver.Size{Price: podPrice(m, candidate.sizes), MaxReplicas: max(min(l.maxReplicas, m.quotaReplicas(candidate.sizes)), l.replicas)}
 	if size.MinReplicas = min(l.minReplicas, size.MaxReplicas); !l.mayLower() {
 		size.MinReplicas = max(size.MinReplicas, l.replicas)
 	} else if m.consumes() && m.queue.partitions > 0 {
 		size.MaxReplicas = min(size.MaxReplicas, max(m.queue.partitions, size.MinReplicas))
 	}
-	size.LoadSoon = min(candidate.load, l.trustedLoad)
-	if most := float64(size.MaxReplicas) * size.LoadSoon; candidate.load > size.LoadSoon && (size.MinReplicas == size.MaxReplicas || max(wanted, d.later) > most) {
+	size.Load = min(candidate.load, l.trustedLoad)
+	if most := float64(size.MaxReplicas) * size.Load; candidate.load > size.Load && (size.MinReplicas == size.MaxReplicas || max(wanted, d.later) > most) {
 		// Cores that no pod has been seen to use are worth trying once every replica runs.
-		size.LoadSoon, size.MinReplicas = candidate.load, size.MaxReplicas
+		size.Load, size.MinReplicas = candidate.load, size.MaxReplicas
 	}
-	size.LoadLater = size.LoadSoon + reachShare*max(0, min(reach, l.trustedLoad)-size.LoadSoon)
-	size.Needed = max(wanted/size.LoadSoon, d.later/size.LoadLater, podsForUtilisation(m, d, candidate.sizes))
+	size.Needed = max(max(wanted, d.later)/size.Load, podsForUtilisation(m, d, candidate.sizes))
 	cores := m.mainCores(candidate.sizes)
 	if size.TooSmall = max(0, 1-cores/max(d.minCores, minCPU)); candidate.tooSmall {
 		size.TooSmall = max(size.TooSmall, 0.2+0.5*(1-min(cores, 1)))

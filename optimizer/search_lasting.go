@@ -61,7 +61,7 @@ func chooseForDays(m *model, d *demand, l *limits, first pod, how sizing, short 
 // costOverDays is the mean hourly cost of a pod over the recent history, with a heavy penalty if the
 // replicas allowed could not carry the peak.
 func costOverDays(m *model, d *demand, l *limits, candidate pod, peak float64) float64 {
-	size := sizeFor(m, d, l, &candidate, peak, 0)
+	size := sizeFor(m, d, l, &candidate, peak)
 	if !m.policy.hasLatencySLO() && !m.consumes() && m.mainCores(candidate.sizes) < smallShare*expectedCores(m) {
 		// Many small pods are slower than a few of the owner's, and nothing would show it.
 		size.MaxReplicas = int32(usualFloor(m, l))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
-	"github.com/trimtab-autoscaler/trimtab/optimizer/internal/online"
 )
 
 const (
@@ -149,12 +148,7 @@ func sizeMemory(m *model, l *limits, built *pod, i int, load float64, how sizing
 	switch {
 	case present == 0 && state.Memory.Floor == 0 && min(state.Memory.Sampled(), m.st.Load.Evidence) < firstEvidence:
 	case present < least.amount:
-		size = max(wanted, minMemory)
-		if c.rules.Memory == ChangeRestarts && least.reason == v1alpha1.ReasonMemoryDemand && !state.Memory.Echo.Proved && m.st.since(state.MemoryChanged) < online.Hour {
-			// Each step restarts the pods, so take fewer and longer ones.
-			size = max(size, min(1.5*size, state.Memory.Echo.MaxLimit()/m.limitRatio(memoryDimension, i)))
-		}
-		size = roundBytes(size)
+		size = roundBytes(max(wanted, minMemory))
 	case how.lower && how.permits(c.rules.Memory) && limits.cutsMemory:
 		if c.limits == limitsFollow && c.size.Limit.Memory > 0 && !state.Memory.Echo.Proved {
 			wanted = max(wanted, memoryLimitMargin*state.Memory.Peak.Value()/m.limitRatio(memoryDimension, i))

@@ -13,7 +13,7 @@ const (
 	// One step multiplies the replicas by maxGrowth or adds maxAdded, at most: a wrong signal must not buy a fleet at a stroke.
 	maxGrowth, maxAdded = 4, 8
 	// maxCut is the most that one step divides a CPU request by.
-	maxCut, firstCut = 4, 2
+	maxCut = 4
 	// beyondSeen is the multiple of the most that they have been seen to use which one step may put on the pods that stay.
 	beyondSeen = 1.3
 	// startNear is the ratio within which a pod may as well start at the size at which it runs.
@@ -66,10 +66,6 @@ func findStep(m *model, d *demand, l *limits, g *goal) *step {
 func gradualPod(m *model, d *demand, l *limits, g *goal) pod {
 	cores, present := g.sizes[m.main].Request.CPU, m.mainContainer().size.Request.CPU
 	least := present / maxCut
-	if g.rollout && m.st.Track.Restarted == 0 {
-		// The first rollout shows what a start-up needs.
-		least = present / firstCut
-	}
 	steep := cores < least
 	for i, size := range g.sizes {
 		steep = steep || 2*size.Request.Memory < m.containers[i].size.Request.Memory

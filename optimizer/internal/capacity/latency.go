@@ -14,8 +14,6 @@ import (
 type Pod struct {
 	// Cores is what it is sure to get, and Limit the most that it may take; zero for no limit.
 	Cores, Limit float64
-	// Borrows says that the limit and the threads allow it more than Cores.
-	Borrows bool
 	// Service is the CPU time of one request.
 	Service float64
 }
@@ -28,19 +26,9 @@ func (p Pod) stretch() float64 {
 	return p.Service * max(0, 1/p.Limit-1)
 }
 
-// burst is the multiple of Cores that smooths a pod's bursts. Where its limit allows, it borrows a
-// little; load is still planned to fit in Cores, since the lender may want it back.
-func (p Pod) burst() float64 {
-	if p.Borrows {
-		return 1.15
-	}
-	return 1
-}
-
 // wait is the scale of the time spent behind other requests. At equal utilisation it falls with
 // size, which is why one pod of 400m beats four of 100m.
 func (p Pod) wait(utilisation float64) float64 {
-	utilisation /= p.burst()
 	return p.Service / p.Cores * utilisation * utilisation / (1 - utilisation)
 }
 
@@ -103,7 +91,7 @@ func (l *Latency) factors(o Objective) [3]float64 {
 // Predict returns the latency of a pod at a utilisation.
 func (l *Latency) Predict(o Objective, pod Pod, utilisation float64) float64 {
 	f := l.factors(o)
-	return f[0] + f[1]*pod.stretch() + f[2]*pod.wait(min(utilisation, 0.99*pod.burst()))
+	return f[0] + f[1]*pod.stretch() + f[2]*pod.wait(min(utilisation, 0.99))
 }
 
 // Noise is the standard deviation of the logarithm of one sample.
@@ -122,15 +110,15 @@ func (l *Latency) Utilisation(o Objective, pod Pod, latency float64) (float64, b
 	}
 	// Solves u²/(1-u) = y.
 	y := min(spare*pod.Cores/(f[2]*pod.Service), 1e6)
-	utilisation := pod.burst() * (math.Sqrt(y*y+4*y) - y) / 2
+	utilisation := (math.Sqrt(y*y+4*y) - y) / 2
 	// The curve is trusted only a little beyond where it has been seen.
-	trusted := online.Clamp(l.Proven+0.35*(pod.burst()-l.Proven), 0.7, min(1, maxUtilisation*pod.burst()))
+	trusted := online.Clamp(l.Proven+0.35*(1-l.Proven), 0.7, maxUtilisation)
 	return online.Clamp(utilisation, MinUtilisation, trusted), true
 }
 
 // Observe takes a latency that stands for elapsed seconds.
 func (l *Latency) Observe(o Objective, pod Pod, utilisation, latency, elapsed float64) {
-	if elapsed <= 0 || latency <= 0 || utilisation > 0.98*pod.burst() {
+	if elapsed <= 0 || latency <= 0 || utilisation > 0.98 {
 		return
 	}
 	// Far past the target, latency measures timeouts and backlog and no longer the curve.
@@ -177,7 +165,7 @@ func (l *Latency) followRelease(service, elapsed float64) {
 func sizeClass(cores float64) int { return int(math.Round(1.5 * math.Log2(cores))) }
 
 func (l *Latency) cellFor(pod Pod, utilisation float64) *cell {
-	size, load := sizeClass(pod.Cores), int(-4*math.Log(1-utilisation/pod.burst()))
+	size, load := sizeClass(pod.Cores), int(-4*math.Log(1-utilisation))
 	for i := range l.Cells {
 		if c := &l.Cells[i]; c.SizeClass == size && c.LoadClass == load {
 			return c

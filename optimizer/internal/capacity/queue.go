@@ -36,7 +36,6 @@ type Queue struct {
 	Proved   bool    `json:"proved,omitempty"`
 	PodCores float64 `json:"podCores,omitempty"`
 	PodRate  float64 `json:"podRate,omitempty"`
-	Spell    spell   `json:"spell"`
 	// BusyShare is the share of their cores that consumers have used since the samples began to show them busy.
 	BusyShare online.Mean `json:"busyShare"`
 
@@ -51,16 +50,6 @@ type queuePoint struct {
 	Consumers float64 `json:"consumers"`
 	Cores     float64 `json:"cores"`
 	Arrivals  float64 `json:"arrivals,omitempty"`
-}
-
-// spell is a backlog's passing, and the time that samples of CPU take to show it.
-type spell struct {
-	// Busy is the seconds for which every consumer had work.
-	Busy float64 `json:"busy,omitempty"`
-	// A consumer's use was Before when the backlog began and Peak at most, on no fewer than Cores.
-	Before float64 `json:"before,omitempty"`
-	Peak   float64 `json:"peak,omitempty"`
-	Cores  float64 `json:"cores,omitempty"`
 }
 
 const (
@@ -91,7 +80,6 @@ func (q *Queue) Observe(s QueueSample, elapsed float64) {
 		q.BusyFor, q.CalmFor = q.BusyFor+elapsed, 0
 	}
 	q.learnBound(s, elapsed)
-	q.reviewSpell(s, elapsed)
 	if s.ArrivalsKnown {
 		q.measure(s, elapsed)
 	} else {
@@ -117,7 +105,7 @@ func (q *Queue) Interrupt() {
 
 // ForgetBound drops what was learned from consumers that turn out to have been blocked.
 func (q *Queue) ForgetBound() {
-	q.Proved, q.PodCores, q.PodRate, q.Spell, q.BusyShare, q.Inferred = false, 0, 0, spell{}, online.Mean{}, inferred{}
+	q.Proved, q.PodCores, q.PodRate, q.BusyShare, q.Inferred = false, 0, 0, online.Mean{}, inferred{}
 }
 
 // learnBound finds whether CPU is what holds a busy consumer back.
@@ -140,32 +128,6 @@ func (q *Queue) learnBound(s QueueSample, elapsed float64) {
 		q.Proved, q.PodCores = true, s.Use
 	case q.PodCores > 0 && (shown || s.Use > 1.1*q.PodCores):
 		q.PodCores += (s.Use - q.PodCores) * elapsed / (elapsed + online.Minute)
-	}
-}
-
-// reviewSpell finds the bound from a backlog that was too short for learnBound, or during which pods
-// were resized: consumers that CPU holds back would have shown a rise in use by now.
-func (q *Queue) reviewSpell(s QueueSample, elapsed float64) {
-	sp := &q.Spell
-	if sp.Busy == 0 && s.Backlog <= 2*s.Consumers || !s.UseKnown || sp.Cores == 0 {
-		*sp = spell{Before: s.Use, Cores: s.Cores}
-		return
-	}
-	sp.Peak, sp.Cores = max(sp.Peak, s.Use), min(sp.Cores, s.Cores)
-	if q.Busy {
-		sp.Busy += elapsed
-	}
-	over := sp.Busy > 0 && q.CalmFor >= online.Minute
-	if !over && sp.Busy < 1.5*online.Minute {
-		return
-	}
-	// Use is a mean over up to a minute, and half the rise that it should show is asked for.
-	expected := sp.Before + (sp.Cores-sp.Before)*min(1, sp.Busy/online.Minute)/2
-	if q.PodCores == 0 && sp.Busy >= online.Minute/2 && sp.Peak > 0 && sp.Peak < min(expected, sp.Cores/2) {
-		q.Proved, q.PodCores = true, sp.Peak
-	}
-	if over {
-		*sp = spell{}
 	}
 }
 

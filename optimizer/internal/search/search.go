@@ -10,9 +10,8 @@ import (
 // Size is one candidate pod.
 type Size struct {
 	Price float64
-	// LoadSoon is the load that a ready pod carries within the SLO straight after this choice.
-	// LoadLater is what it could carry by the time that a new pod is ready, being resized meanwhile.
-	LoadSoon, LoadLater float64
+	// Load is what a ready pod carries within the SLO.
+	Load float64
 	// Needed is how many such pods the hard constraints ask for. It may exceed MaxReplicas.
 	Needed                   float64
 	MinReplicas, MaxReplicas int32
@@ -69,7 +68,7 @@ func None() Choice {
 // Evaluate scores one choice.
 func (p *Problem) Evaluate(size int, replicas int32) Choice {
 	s := &p.Sizes[size]
-	risk := p.Risk.Soon(float64(min(replicas, p.Ready))*s.LoadSoon) + p.Risk.Later(p.serving(replicas)*s.LoadLater)
+	risk := p.Risk.Soon(float64(min(replicas, p.Ready))*s.Load) + p.Risk.Later(p.serving(replicas)*s.Load)
 	score := float64(replicas)*s.Price + s.ChangePrice + risk
 	if replicas != p.Replicas {
 		score += max(0, p.ScalePrice-s.ChangePrice)
@@ -118,7 +117,7 @@ func (p *Problem) Solve(bound Choice) Choice {
 			}
 			if replicas == fewest {
 				// New pods do nothing for the near term.
-				unavoidable += p.Risk.Soon(float64(min(s.MaxReplicas, p.Ready)) * s.LoadSoon)
+				unavoidable += p.Risk.Soon(float64(min(s.MaxReplicas, p.Ready)) * s.Load)
 			}
 			if choice := p.Evaluate(i, replicas); choice.Better(best) {
 				best = choice

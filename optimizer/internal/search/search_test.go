@@ -26,7 +26,7 @@ func randomProblem(r *rand.Rand) search.Problem {
 	for range 1 + r.IntN(8) {
 		load, least := 0.2+4*r.Float64(), 1+r.Int32N(5)
 		p.Sizes = append(p.Sizes, search.Size{
-			Price: 0.1 + load*(0.5+r.Float64()), LoadSoon: load, LoadLater: load + sometimes(2), Needed: demand / load,
+			Price: 0.1 + load*(0.5+r.Float64()), Load: load, Needed: demand / load,
 			MinReplicas: least, MaxReplicas: least + r.Int32N(40), TooSmall: sometimes(1) * sometimes(1), ChangePrice: sometimes(3),
 		})
 	}
