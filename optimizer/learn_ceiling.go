@@ -147,7 +147,7 @@ func beginRound(m *model, now strain, growth float64) {
 
 func judgeExperiment(m *model, now strain, strained bool) {
 	st, e, before := m.st, &m.st.Experiment, m.st.Experiment.Before
-	added, cost := now.Pods > before.Pods, &m.mainState().CPU
+	added := now.Pods > before.Pods
 	arrived := now.Pods >= e.Replicas && now.Pod.Cores >= e.Cores-millicore
 	waited := st.since(e.Began) > 10*online.Minute+3*st.startup()
 	servedFor := st.since(max(st.Track.Settled, e.Began))
@@ -163,14 +163,7 @@ func judgeExperiment(m *model, now strain, strained bool) {
 	if !waited && (!arrived || servedFor < online.Minute || !strained && st.since(st.Track.Unready) < trialWindow) {
 		return
 	}
-	// Pods that are still full took on new work: a load that had merely spread would have fallen four times as far.
-	spread := float64(before.Pods) / float64(max(now.Pods, 1))
-	full := func(now, before float64) bool { return added && before > 0 && now > before*(3+spread)/4 }
-	stillFull := full(now.Use, before.Use) && st.Cores.Works(cost, before.Use)
-	// Use that rose with the pods may be only their overhead, which no model knows for certain.
-	moreWork := added && now.Use-cost.Overhead > trialLoad*spread*(before.Use-cost.Overhead)
-	helped := stillFull || now.Latency < improvement*before.Latency || now.Errors < improvement*before.Errors || before.Unready && !now.Unready ||
-		st.Load.Unit == unitRequests && float64(now.Pods)*now.Load > trialLoad*float64(before.Pods)*before.Load
+	stillFull, moreWork, helped := compareStrain(m, before, now)
 	switch blind := e.Round < blindRounds && (moreWork || now.Unready || m.overTarget() && st.Load.Served.Value() == 0); {
 	case before.Plateau:
 		st.Cores.Judge(before.Use, stillFull || before.LostWork && moreWork)
@@ -191,15 +184,28 @@ func judgeExperiment(m *model, now strain, strained bool) {
 	}
 }
 
+// compareStrain says what new pods have changed: whether all are as full as before, do more work in all, and serve better.
+func compareStrain(m *model, before *strain, now strain) (stillFull, moreWork, helped bool) {
+	added, cost, spread := now.Pods > before.Pods, &m.mainState().CPU, float64(before.Pods)/float64(max(now.Pods, 1))
+	// Pods that are still full took on new work: a load that had merely spread would have fallen four times as far.
+	stillFull = added && before.Use > 0 && now.Use > before.Use*(3+spread)/4 && m.st.Cores.Works(cost, before.Use)
+	// Use that rose with the pods may be only their overhead, which no model knows for certain.
+	moreWork = added && now.Use-cost.Overhead > trialLoad*spread*(before.Use-cost.Overhead)
+	helped = stillFull || now.Latency < improvement*before.Latency || now.Errors < improvement*before.Errors || before.Unready && !now.Unready ||
+		m.st.Load.Unit == unitRequests && now.Load > trialLoad*spread*before.Load
+	return stillFull, moreWork, helped
+}
+
 // experimentReplicas is the fewest replicas that an experiment allows. Under strain, the model of the
 // service has been wrong, so they are also never fewer than an HPA would run.
 func experimentReplicas(m *model) int32 {
 	e := &m.st.Experiment
-	if e.Before == nil && m.st.since(e.Began) < keptMemory {
+	switch {
+	case e.Before == nil && m.st.since(e.Began) < keptMemory:
 		return e.Kept
-	} else if e.Before == nil {
+	case e.Before == nil:
 		return 0
-	} else if e.Before.Plateau {
+	case e.Before.Plateau:
 		return e.Replicas
 	}
 	replicas := hpaReplicas(m)

@@ -77,6 +77,10 @@ func findSizeLimits(m *model, i int) sizeLimits {
 	if state.CPUTrial.Began != 0 || m.errorsUp {
 		l.minCPU = max(l.minCPU, c.size.Request.CPU)
 	}
+	if m.overTarget() {
+		// Whatever the model says, a slow pod is not asked to do with less than it uses.
+		l.minCPU = max(l.minCPU, min(c.size.Request.CPU, roundCores(c.cpu.mean())))
+	}
 	l.protectCPULimit(m, i)
 	l.protectStartUp(m, i)
 
@@ -84,7 +88,7 @@ func findSizeLimits(m *model, i int) sizeLimits {
 	if declared := state.Declared.Request.CPU; !m.withinTarget() && !m.consumes() && !m.obs.ResizesQueued {
 		if c.limitShare.mean() >= atLimit && (c.rules.CPU == changeLive || c.limits == limitsFollow) {
 			l.cpu.raise(declared, v1alpha1.ReasonCPUDemand)
-		} else if use := c.cpu.mean(); use > max(c.size.Request.CPU, c.smallest.Request.CPU) && c.rules.CPU == changeLive && i == m.main {
+		} else if use := c.cpu.mean(); use > max(c.size.Request.CPU, c.smallest.Request.CPU) && (c.rules.CPU == changeLive || m.overTarget()) && i == m.main {
 			l.cpu.raise(min(declared, roundCores(burstGrowth*use)), v1alpha1.ReasonCPUDemand)
 		}
 	}
