@@ -128,8 +128,8 @@ func TestEveryFieldIsInSomeStoredPolicy(t *testing.T) {
 
 // retiredTimers paced a search that works otherwise now. They say nothing of the workload, and are dropped on opening.
 var retiredTimers = []string{
-	".breach", ".containers[0].memory.echo.lastShare", ".cores.doubt", ".load.missedAt", ".move", ".report.goalSet", ".room.asked",
-	".track.birthReviewed", ".track.regretted", ".track.searched",
+	".breach", ".containers[0].memory.echo.lastShare", ".cores.doubt", ".load.missedAt", ".move", ".queue.spell",
+	".report.goalSet", ".room.asked", ".track.birthReviewed", ".track.regretted", ".track.searched",
 }
 
 func TestStoredCheckpointsOpenWhole(t *testing.T) {

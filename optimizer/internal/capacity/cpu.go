@@ -81,8 +81,10 @@ func (c *CPUCost) Observe(load, use, elapsed float64, doubt Doubt) (restarted bo
 // disagree reports use that is far from what the load should take, unless both have moved the same way.
 func (c *CPUCost) disagree(load, use, far float64) bool {
 	const moved = 1.15
-	together := load > moved*c.SlowLoad.Value && use > moved*c.SlowUse.Value || moved*load < c.SlowLoad.Value && moved*use < c.SlowUse.Value
 	expected := c.At(load)
+	// Overhead that was taken for work explains a rise that falls short, but not one that overshoots.
+	rose := load > moved*c.SlowLoad.Value && use > moved*c.SlowUse.Value && use*c.SlowLoad.Value < far*far*load*c.SlowUse.Value
+	together := rose || moved*load < c.SlowLoad.Value && moved*use < c.SlowUse.Value
 	return c.PerLoad > 0 && (!together || c.Astray != 0) && (use > far*expected || far*use < expected)
 }
 
