@@ -68,7 +68,7 @@ func TestAStandbyDecidesAfterAKillAndKeepsWhatTheLeaderAdded(t *testing.T) {
 		e.must(expect("replicas after the failover", e.replicas(), 3))
 	}
 	explained := s.trimtab(e.Kubeconfig, "explain", "web", "-n", e.name)
-	s.mustSay(explained.stdout, "Nothing is lowered for five minutes after a restart")
+	s.mustSay(explained.stdout, "Nothing is scaled down for five minutes after a restart")
 	e.scaleUp()
 }
 
