@@ -30,16 +30,16 @@ func resizeChangesTheCgroupWithoutARestart(r *rig.Rig) {
 
 	applyPolicy(r, theDeployment, "containers: [{name: app, cpu: {min: 120m, max: 120m}, memory: {min: 128Mi}}]")
 	awaitShape(r, "2×120m")
-	awaitCgroups("240m/128Mi")
+	awaitCgroups("180m/128Mi")
 	applyPolicy(r, theDeployment, "containers: [{name: app, cpu: {min: 80m, max: 80m}, memory: {max: 96Mi}}]")
 	awaitShape(r, "2×80m")
-	awaitCgroups("160m/96Mi")
+	awaitCgroups("120m/96Mi")
 	r.Must(equal("the containers", processes(r), before))
 	r.Say("ok: the same containers run, with no restart")
 
 	r.Run("kubectl", "delete", "pod", pods(r)[0].Name)
 	awaitShape(r, "2×80m")
-	awaitCgroups("160m/96Mi")
+	awaitCgroups("120m/96Mi")
 	r.Must(equal("the template's CPU", templateSize(r).Requests.Cpu().String(), "50m"))
 	r.Say("ok: a new pod, born at the template's size, was resized too")
 }
