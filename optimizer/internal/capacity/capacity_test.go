@@ -56,3 +56,20 @@ func TestCPUCostFollowsARelease(t *testing.T) {
 		near(t, "the use a quarter of an hour after a release", cost.At(100), 0.05+100*perLoad, 0.1)
 	}
 }
+
+func TestLateSampleOfCPUDoesNotMakeConsumersLookIdle(t *testing.T) {
+	var queue capacity.Queue
+	for tick := range 20 {
+		sample := capacity.QueueSample{Consumers: 20, Cores: 1, Use: 0.02, UseKnown: true}
+		if tick >= 4 {
+			sample.Backlog = float64(9000 - 100*tick)
+		}
+		// The use shows a minute after the backlog.
+		if tick >= 8 {
+			sample.Use = 0.99
+		}
+		if queue.Observe(sample, 15); queue.PodCores > 0 {
+			t.Fatalf("after %d s, a consumer is taken to use at most %g cores", 15*tick, queue.PodCores)
+		}
+	}
+}

@@ -119,8 +119,13 @@ func (q *Queue) learnBound(s QueueSample, elapsed float64) {
 	} else {
 		q.BusyShare.Add(s.Use/s.Cores, elapsed, 2*online.Minute)
 	}
-	// One sample a little under the bound may be noise.
-	sure := q.BusyShare.Value < clearlyWaiting || q.BusyFor >= usageDelay+2*online.Minute
+	// The first samples may still be from before the backlog, and one a little under the bound may be noise.
+	share, patience := s.Use/s.Cores, online.Minute/4
+	if q.Proved {
+		// It takes more to overturn what has been seen.
+		patience = online.Minute
+	}
+	sure := share < clearlyWaiting && q.BusyFor >= usageDelay+patience || share < cpuBound && q.BusyFor >= usageDelay+2*online.Minute
 	switch {
 	case shown && q.BusyShare.Value >= cpuBound:
 		q.Proved, q.PodCores, q.PodRate = true, 0, 0
