@@ -118,7 +118,7 @@ func (v *secretStore) Get(_ context.Context, key client.ObjectKey, into client.O
 
 // harness plays the scaling loop for one policy in Propose mode, whose workload runs 2 × 500m/256Mi.
 type harness struct {
-	*testing.T
+	testing.TB
 	repo        *gitserver.Repo
 	clock       *clocktesting.FakePassiveClock
 	secretStore *secretStore
@@ -129,9 +129,9 @@ type harness struct {
 	stopGit     func()
 }
 
-func newHarness(t *testing.T, repo *gitserver.Repo) *harness {
+func newHarness(t testing.TB, repo *gitserver.Repo) *harness {
 	t.Helper()
-	s := &harness{T: t, repo: repo, clock: clocktesting.NewFakePassiveClock(time.Now()), limits: settings.Default().GitOps}
+	s := &harness{TB: t, repo: repo, clock: clocktesting.NewFakePassiveClock(time.Now()), limits: settings.Default().GitOps}
 	s.limits.AllowedHosts = []string{"*"}
 	s.limits.PollInterval = model.Duration(400 * time.Millisecond)
 	if repo.Provider == v1alpha1.ProviderGitea {
@@ -157,7 +157,7 @@ func newHarness(t *testing.T, repo *gitserver.Repo) *harness {
 // beside is another policy under the same Proposer.
 func (s *harness) beside(name string, repo *gitserver.Repo) *harness {
 	s.sync()
-	other := newHarness(s.T, repo)
+	other := newHarness(s.TB, repo)
 	other.git, other.clock, other.secretStore = s.git, s.clock, s.secretStore
 	other.in.Policy.Name, other.spec().SecretRef.Name = name, name
 	s.secretStore.put(name, map[string]string{"token": repo.Token, "ca.crt": repo.CA})

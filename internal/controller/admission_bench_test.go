@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -44,17 +45,52 @@ func BenchmarkWebhook(b *testing.B) {
 	defer close(timed)
 	s.kubelet.Report(func(*corev1.Pod, *corev1.PodStatus) { <-timed })
 
-	b.Run("sized", func(b *testing.B) { s.timeAnswers(b, sized, true) })
-	b.Run("no policy", func(b *testing.B) { s.timeAnswers(b, s.podOf(&store, &store.Spec.Template), false) })
+	const newSize, keptReplicas = `"cpu":"200m"`, `"value":200`
+	large, deployment := sized.DeepCopy(), s.deployment("web")
+	enlarge(&large.Spec)
+	b.Run("sized", func(b *testing.B) { s.timeAnswers(b, creationOf(sized), newSize) })
+	b.Run("sized and large", func(b *testing.B) { s.timeAnswers(b, creationOf(large), newSize) })
+	b.Run("no policy", func(b *testing.B) { s.timeAnswers(b, creationOf(s.podOf(&store, &store.Spec.Template)), "") })
+	b.Run("replicas", func(b *testing.B) { s.timeAnswers(b, scaleDownOf(deployment), keptReplicas) })
+	enlarge(&deployment.Spec.Template.Spec)
+	b.Run("replicas and large", func(b *testing.B) { s.timeAnswers(b, scaleDownOf(deployment), keptReplicas) })
 }
 
-func (h *hooked) timeAnswers(b *testing.B, pod *corev1.Pod, sized bool) {
+// enlarge adds 20 containers with 100 environment variables each, which come to about 150 KiB.
+func enlarge(pod *corev1.PodSpec) {
+	for i := range 20 {
+		c := *pod.Containers[0].DeepCopy()
+		c.Name = fmt.Sprint("sidecar-", i)
+		for j := range 100 {
+			c.Env = append(c.Env, corev1.EnvVar{Name: fmt.Sprint("SERVICE_ADDRESS_", j), Value: fmt.Sprintf("https://service-%d.example.com:8443/v%d", j, i)})
+		}
+		pod.Containers = append(pod.Containers, c)
+	}
+}
+
+func creationOf(pod *corev1.Pod) *admissionv1.AdmissionRequest {
+	return &admissionv1.AdmissionRequest{
+		Operation: admissionv1.Create, Resource: metav1.GroupVersionResource{Version: "v1", Resource: "pods"}, Object: runtime.RawExtension{Object: pod},
+	}
+}
+
+// scaleDownOf is a Helm release that declares 2 replicas.
+func scaleDownOf(live *appsv1.Deployment) *admissionv1.AdmissionRequest {
+	sent := live.DeepCopy()
+	sent.Spec.Replicas = new(int32(2))
+	return &admissionv1.AdmissionRequest{
+		Operation: admissionv1.Update, Kind: metav1.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, Name: live.Name,
+		Object: runtime.RawExtension{Object: sent}, OldObject: runtime.RawExtension{Object: live},
+		Options: runtime.RawExtension{Object: &metav1.UpdateOptions{FieldManager: "helm"}},
+	}
+}
+
+// timeAnswers wants each answer's patch to have this text, or with none to be empty.
+func (h *hooked) timeAnswers(b *testing.B, request *admissionv1.AdmissionRequest, inPatch string) {
 	b.Helper()
 	// No pod appears, so the webhook would take all but a dry run for a size that is being refused.
-	review, err := json.Marshal(admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"}, Request: &admissionv1.AdmissionRequest{
-		UID: "1", Operation: admissionv1.Create, DryRun: new(true), Namespace: h.namespace,
-		Resource: metav1.GroupVersionResource{Version: "v1", Resource: "pods"}, Object: runtime.RawExtension{Object: pod},
-	}})
+	request.UID, request.DryRun, request.Namespace = "1", new(true), h.namespace
+	review, err := json.Marshal(admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"}, Request: request})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -72,7 +108,8 @@ func (h *hooked) timeAnswers(b *testing.B, pod *corev1.Pod, sized bool) {
 		var answer admissionv1.AdmissionReview
 		body, err := io.ReadAll(response.Body)
 		took = append(took, time.Since(start))
-		if err := errors.Join(err, response.Body.Close(), json.Unmarshal(body, &answer)); err != nil || bytes.Contains(answer.Response.Patch, []byte(`"cpu":"200m"`)) != sized {
+		if err := errors.Join(err, response.Body.Close(), json.Unmarshal(body, &answer)); err != nil ||
+			!bytes.Contains(answer.Response.Patch, []byte(inPatch)) || inPatch == "" && len(answer.Response.Patch) > 0 {
 			b.Fatalf("got %s and %v", body, err)
 		}
 	}

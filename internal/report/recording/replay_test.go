@@ -156,7 +156,7 @@ func FuzzNormalizingKeepsWhatValidJSONMeans(f *testing.F) {
 }
 
 func BenchmarkReplay(b *testing.B) {
-	for _, pods := range []int{10, 130} {
+	for _, pods := range []int{10, 130, 1300} {
 		b.Run(fmt.Sprintf("%d pods", pods), func(b *testing.B) {
 			var all []string
 			for i := range pods {
