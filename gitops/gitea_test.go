@@ -7,7 +7,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/test/fixture/gitserver"
+	"github.com/trimtab-autoscaler/trimtab/test/fixture/monorepo"
 )
 
 var (
@@ -24,12 +26,14 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func newGiteaRepo(t *testing.T) *gitserver.Repo {
+func newGiteaRepo(t *testing.T) *gitserver.Repo { return startedGitea(t).NewRepo(t, seed) }
+
+func startedGitea(t *testing.T) *gitserver.Gitea {
 	giteaStarted.Do(func() { gitea = gitserver.StartGitea(t) })
 	if gitea == nil {
 		t.Fatal("Gitea did not start")
 	}
-	return gitea.NewRepo(t, seed)
+	return gitea
 }
 
 func TestGiteasOwnSSHServer(t *testing.T) {
@@ -57,4 +61,24 @@ func TestGiteaIsPagedPastOtherPoliciesRequests(t *testing.T) {
 		}
 		s.must(same("closed requests were paged", len(s.repo.Calls("page=2&sort=recentupdate")) > 0, true))
 	})
+}
+
+func TestGiteasRequestsAreListedOnceForAllPolicies(t *testing.T) {
+	t.Parallel()
+	const policies = 6
+	repo := startedGitea(t).NewRepo(t, monorepo.Plain.Files(policies))
+	all := newFleet(t, repo, monorepo.Plain, policies)
+	all.decideUntilSettled(0.3, 256)
+	all.expect(v1alpha1.ReasonPullRequestOpen)
+	all[0].stopGit()
+
+	// The list would only be read again if a search took a minute, or a call failed.
+	const firstPage = "page=1&state=open"
+	before := len(repo.Calls(firstPage))
+	all = newFleet(t, repo, monorepo.Plain, policies)
+	all.decideUntilSettled(0.3, 256)
+	all.expect(v1alpha1.ReasonPullRequestOpen)
+	if lists := len(repo.Calls(firstPage)) - before; lists < 1 || lists > policies/2 || len(repo.Requests()) != policies {
+		t.Errorf("%d policies listed the requests %d times, and have %d", policies, lists, len(repo.Requests()))
+	}
 }

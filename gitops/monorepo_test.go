@@ -86,7 +86,7 @@ func BenchmarkPullRequests(b *testing.B) {
 					b.ReportMetric(children-childrenBefore, phase+"-child-cpu-s")
 				}
 				for b.Loop() {
-					repo := gitserver.NewLocal(b, v1alpha1.ProviderGitHub, layout.Files(services)).Repo
+					repo := gitserver.NewLocal(b, v1alpha1.ProviderGitLab, layout.Files(services)).Repo
 					for range services {
 						repo.Git("commit", "--quiet", "--allow-empty", "--message=Release")
 					}

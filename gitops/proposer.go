@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/gitops/internal/auth"
 	"github.com/trimtab-autoscaler/trimtab/gitops/internal/repo"
 	"github.com/trimtab-autoscaler/trimtab/gitops/manifests"
+	"github.com/trimtab-autoscaler/trimtab/internal/kube/quantity"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/secrets"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/ledger"
@@ -40,7 +42,9 @@ type Proposer struct {
 
 	budget  *repo.Budget
 	parsers *parsers
-	running sync.WaitGroup
+	// indexRoom is the memory, in bytes, for the indexes of all sources.
+	indexRoom *semaphore.Weighted
+	running   sync.WaitGroup
 
 	mu       sync.Mutex
 	stopped  bool
@@ -62,7 +66,8 @@ func NewProposer(ctx context.Context, limits settings.GitOps, secrets *secrets.R
 	return &Proposer{
 		lifetime: ctx, limits: limits, secrets: secrets, clock: clock, wake: wake,
 		budget: repo.NewBudget(limits.MaxRepositoryMiB, limits.MaxTotalMiB), parsers: newParsers(),
-		policies: map[types.NamespacedName]*policyState{}, sources: map[sourceKey]*source{},
+		indexRoom: semaphore.NewWeighted(int64(limits.MaxRepositoryMiB) * quantity.MiB),
+		policies:  map[types.NamespacedName]*policyState{}, sources: map[sourceKey]*source{},
 	}
 }
 

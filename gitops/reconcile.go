@@ -90,6 +90,7 @@ func (w *worker) reconcile(ctx context.Context, j *job, found *outcome) *giterro
 func (w *worker) readState(ctx context.Context, j *job, found *outcome, maxAge time.Duration) (*requestState, *repo.Snapshot, error) {
 	clone, login := w.source.clone, &w.source.login
 	base, err := clone.Sync(ctx, maxAge)
+	w.source.index.expire(base, w.clock.Now())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -157,7 +158,7 @@ func (w *worker) readDeclaration(ctx context.Context, base *repo.Snapshot, s *re
 	expired := (r.err != nil || r.editErr != nil) && s.now.Sub(r.time) > retryFailures
 	if expired || r.commit != base.Commit || !reflect.DeepEqual(r.where, s.spec.GitLocation) || !reflect.DeepEqual(r.target, s.target) {
 		next := parsed{commit: base.Commit, where: s.spec.GitLocation, target: s.target, time: s.now}
-		if err := w.parsers.run(ctx, s.key.Namespace, func() { next.Declaration, next.err = manifests.Read(base, next.where, next.target) }); err != nil {
+		if err := w.search(ctx, s, base, func(index *manifests.Index) { next.Declaration, next.err = index.Read(next.where, next.target) }); err != nil {
 			return err
 		}
 		*r = next
@@ -183,11 +184,16 @@ func (w *worker) readDeclaration(ctx context.Context, base *repo.Snapshot, s *re
 	return nil
 }
 
+// search gives work the index of the source's files, once it is the policy's turn.
+func (w *worker) search(ctx context.Context, s *requestState, base *repo.Snapshot, work func(*manifests.Index)) error {
+	return w.parsers.run(ctx, s.key.Namespace, func() { w.source.index.use(base, s.now, work) })
+}
+
 // edit returns the files that declare these values.
 func (w *worker) edit(ctx context.Context, s *requestState, base *repo.Snapshot, to values) (files map[string][]byte, err error) {
 	r := &w.parsed
 	if r.editErr == nil || !maps.Equal(r.refused, to) {
-		if err := w.parsers.run(ctx, s.key.Namespace, func() { files, r.editErr = manifests.Edit(base, r.where, r.target, to.size()) }); err != nil {
+		if err := w.search(ctx, s, base, func(index *manifests.Index) { files, r.editErr = index.Edit(r.where, r.target, to.size()) }); err != nil {
 			return nil, err
 		}
 		r.refused = to
@@ -211,7 +217,7 @@ func (w *worker) findRequest(ctx context.Context, between providers.Branches, de
 	}
 	var found *providers.Request
 	if !w.searched {
-		found, err = providers.Latest(ctx, host, between)
+		found, err = host.Latest(ctx, between)
 		if err != nil {
 			return err
 		}

@@ -33,6 +33,7 @@ type source struct {
 	// lock is a mutex, which a context can stop waiting for, over the rest. Hosts also ask that one user's requests come one at a time.
 	lock  chan struct{}
 	clone *repo.Clone
+	index keptIndex
 	// outage is returned to all policies until retryAt, so that none calls a host that is down or has asked for a pause.
 	outage  *giterror.Error
 	retryAt time.Time
@@ -85,6 +86,7 @@ func (p *Proposer) acquire(ctx context.Context, namespace string, spec *v1alpha1
 		if err != nil {
 			return nil, err
 		}
+		s.index.room = p.indexRoom
 		p.sources[key] = s
 	}
 	s.users++
@@ -100,6 +102,7 @@ func (p *Proposer) release(s *source) {
 	s.users--
 	if s.users == 0 {
 		delete(p.sources, s.key)
+		s.index.drop()
 		s.clone.Close()
 		s.web.Close()
 	}

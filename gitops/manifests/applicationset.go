@@ -36,10 +36,21 @@ var generations = cache.NewLRUExpireCache(512)
 // generated returns the sources of the Applications that an ApplicationSet makes. One that cannot be
 // worked out stands for any number of Applications, so that its files still count as shared.
 func (r *repository) generated(set *yaml.Node) []release {
-	all, ok := r.sets[set]
-	if ok {
-		return all
+	text, err := toYAML(set)
+	if err != nil {
+		return r.applicationsOf(set)
 	}
+	return r.sets.of(string(text), func() []release {
+		all := r.applicationsOf(set)
+		r.held += len(text)
+		for _, one := range all {
+			r.held += entryBytes + treeBytes(one.object)
+		}
+		return all
+	})
+}
+
+func (r *repository) applicationsOf(set *yaml.Node) (all []release) {
 	applications, err := r.generate(yamlnode.At(set, "spec"))
 	for _, a := range applications {
 		var object *yaml.Node
@@ -54,7 +65,6 @@ func (r *repository) generated(set *yaml.Node) []release {
 		walk(object, nil, func(_ yamledit.Path, node *yaml.Node) { node.Value = appset.Blank(node.Value) })
 		all = r.argoSources(release{object: object, owner: applicationSet, open: true, broken: fmt.Errorf("ApplicationSet %s: %w", nameOf(set), err)})
 	}
-	r.sets[set] = all
 	return all
 }
 
@@ -102,18 +112,18 @@ func (r *repository) generatorInputs(spec *yaml.Node) (request appset.Request, e
 	if len(generators) == 0 {
 		return request, nil
 	}
-	files, folders, err := r.entriesUnder(".", true)
+	all, err := r.entriesUnder(".", true)
 	if err != nil {
 		return request, err
 	}
 	wanted, size := map[string]bool{}, 0
 	for _, generator := range generators {
 		if len(generator.lists("directories")) > 0 {
-			request.Folders = folders
+			request.Folders = all.folders
 		}
 		for _, entry := range generator.lists("files") {
 			pattern := appset.FilePattern(path.Clean(appset.Blank(yamlnode.TextAt(entry.node, "path"))))
-			for _, name := range files {
+			for _, name := range all.files {
 				if pattern.MatchString(name) {
 					wanted[name] = true
 				}

@@ -77,7 +77,7 @@ type stage struct {
 var kustomize sync.Mutex
 
 func buildOverlay(repo *repository, top string) (built build, err error) {
-	s := stage{repo: repo, files: filesys.MakeFsInMemory(), incomplete: repo.dependencies(top, "").remote}
+	s := stage{repo: repo, files: filesys.MakeFsInMemory(), incomplete: repo.dependencies(top).remote}
 	if err := s.kustomization(top, "/top", nil); err != nil {
 		return built, err
 	}
@@ -260,7 +260,7 @@ func (s *stage) resource(l *layer, into string, entry document) (names []*yaml.N
 // transformer leaves out what a plug-in does, and refuses where that could matter.
 func (s *stage) transformer(l *layer, _ string, entry document) ([]*yaml.Node, error) {
 	text := entry.node.Value
-	for _, name := range s.repo.dependencies(join(l.folder(), text), "").files {
+	for _, name := range s.repo.dependencies(join(l.folder(), text)).files {
 		if !isKustomizationFile(name) {
 			more, _ := s.repo.text(name)
 			text += more

@@ -20,10 +20,10 @@ func manyObjects(objects, patches int) *repository {
 	for i := range objects {
 		fmt.Fprintf(&all, object, i)
 	}
-	return newRepository(fstest.MapFS{
+	return newRepository(NewIndex(fstest.MapFS{
 		"all.yaml":           {Data: []byte(all.String())},
 		"kustomization.yaml": {Data: []byte("resources: [all.yaml]\npatches:\n" + strings.Repeat(patch, patches))},
-	})
+	}))
 }
 
 func TestABuildThatWouldTakeTooLongIsRefused(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTemplatesShareOneLimitOfTimeAndAreNotRunTwice(t *testing.T) {
 		"templates/loop.yaml": {Data: []byte("{{ range 1000000 }}{{ range 1000000 }}{{ end }}{{ end }}")},
 	}
 	for _, spent := range []time.Duration{maxTemplateTime - time.Second/2, 0} {
-		repo := newRepository(files)
+		repo := newRepository(NewIndex(files))
 		repo.templateTime = spent
 		if _, err := find(repo, v1alpha1.GitLocation{}, Target{Name: "web"}); !errors.Is(err, sandbox.ErrLimit) {
 			t.Errorf("after %v: got %v", spent, err)

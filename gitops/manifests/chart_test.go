@@ -48,7 +48,7 @@ func TestAChartThatUsesTooMuchIsRefused(t *testing.T) {
 	}
 	refused(t, files, "web", "more than 32 MiB; list those that it does not need in .helmignore")
 	files["web/.helmignore"] = text("docs/\n")
-	_, err := manifests.Read(files, v1alpha1.GitLocation{}, web)
+	_, err := manifests.NewIndex(files).Read(v1alpha1.GitLocation{}, web)
 	must(t, err)
 }
 
@@ -61,7 +61,7 @@ func TestAChartSeesNothingOutsideItself(t *testing.T) {
 	for _, reference := range []string{`"$ref": "` + server.URL + `"`, `"$schema": "` + server.URL + `"`, `"$dynamicRef": "file://` + schema + `"`} {
 		files := chartWith(t, `{{ if or (getHostByName "localhost") (lookup "v1" "Namespace" "" "") }}not: [YAML{{ end }}`)
 		files["web/values.schema.json"] = text(`{"properties": {"resources": {"properties": {"requests": {"properties": {"cpu": {"$id": "cpu", ` + reference + `}}}}}}}`)
-		if edits, err := manifests.Edit(files, v1alpha1.GitLocation{}, web, parseSize("app=250m")); err != nil || len(edits) != 1 {
+		if edits, err := manifests.NewIndex(files).Edit(v1alpha1.GitLocation{}, web, parseSize("app=250m")); err != nil || len(edits) != 1 {
 			t.Errorf("%s: got %q, %v", reference, edits, err)
 		}
 	}
@@ -81,7 +81,7 @@ func TestArchivesThatHelmPackedAreRendered(t *testing.T) {
 			"shop/prod.yaml":            text("tier: prod\n"),
 		}
 		where := v1alpha1.GitLocation{Path: "shop/prod.yaml", Helm: &v1alpha1.HelmLocation{Chart: chart}}
-		if edits, err := manifests.Edit(files, where, web, parseSize("app=250m")); err != nil || string(edits["shop/prod.yaml"]) != "tier: prod\n"+want {
+		if edits, err := manifests.NewIndex(files).Edit(where, web, parseSize("app=250m")); err != nil || string(edits["shop/prod.yaml"]) != "tier: prod\n"+want {
 			t.Errorf("with the chart %q: got %q, %v", chart, edits, err)
 		}
 	}

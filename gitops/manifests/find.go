@@ -134,17 +134,17 @@ func (s *search) inFile(name string) ([]match, error) {
 }
 
 func (s *search) inFolder(folder string, chosen bool) ([]match, error) {
-	files, err := s.repo.filesUnder(folder)
+	all, err := s.repo.layoutOf(folder)
 	if err != nil {
 		return nil, err
 	}
-	tops, used := s.repo.kustomizationsAmong(files)
+	files, tops := all.files, all.tops
 	if chosen && s.repo.kustomizationIn(folder) != "" {
 		// Whatever lies beside or below an overlay that was named is not deployed with it.
 		if matches, err := s.inOverlay(folder); err != nil || len(matches) > 0 {
 			return matches, err
 		}
-		tops = slices.DeleteFunc(tops, func(top string) bool { return top == folder })
+		tops = slices.DeleteFunc(slices.Clone(tops), func(top string) bool { return top == folder })
 	}
 	var matches []match
 	for _, top := range tops {
@@ -155,7 +155,7 @@ func (s *search) inFolder(folder string, chosen bool) ([]match, error) {
 		matches = append(matches, found...)
 	}
 	for _, name := range files {
-		if used[name] || !s.mayDeclare(name) {
+		if all.used[name] || !s.mayDeclare(name) {
 			continue
 		}
 		found, err := s.in(manifestFile{s.repo, name})
@@ -173,26 +173,21 @@ func (s *search) inFolder(folder string, chosen bool) ([]match, error) {
 
 // mayDeclare is a cheap test, which spares parsing most files and building most overlays.
 func (s *search) mayDeclare(name string) bool {
-	text, err := s.repo.text(name)
-	if err != nil {
-		s.hint = cmp.Or(s.hint, fmt.Sprintf(" (%v)", err))
-		return false
+	file := s.repo.fileOutline(name, s.target.Kind.Kind)
+	if file.unread != nil {
+		s.hint = cmp.Or(s.hint, fmt.Sprintf(" (%v)", file.unread))
 	}
-	if !strings.Contains(text, s.target.Kind.Kind) && !strings.Contains(text, helmRelease) && !strings.Contains(text, application) {
-		return false
+	if file.malformed != nil {
+		if text, _ := s.repo.text(name); strings.Contains(text, s.target.Name) {
+			s.hint = fmt.Sprintf(" (%v)", file.malformed)
+		}
 	}
-	file, err := s.repo.open(name)
-	if err != nil && strings.Contains(text, s.target.Name) {
-		s.hint = fmt.Sprintf(" (%v)", err)
-	}
-	return slices.ContainsFunc(file.objects(), func(object document) bool {
-		// An overlay may add to a name, and give a release any name.
-		return kindOf(object.node) == s.target.Kind.Kind && strings.Contains(s.target.Name, nameOf(object.node)) || s.mayRelease(object.node)
-	})
+	// An overlay may add to a name, and give a release any name.
+	return slices.ContainsFunc(file.objects, s.target.resembles) || s.mayRelease(name, file.objects)
 }
 
 func (s *search) inOverlay(top string) ([]match, error) {
-	used := s.repo.dependencies(top, "")
+	used := s.repo.dependencies(top)
 	if !slices.ContainsFunc(used.files, s.mayDeclare) {
 		if used.broken != nil {
 			s.hint = cmp.Or(s.hint, fmt.Sprintf(" (%v)", used.broken))
@@ -207,6 +202,18 @@ func (s *search) inOverlay(top string) ([]match, error) {
 
 // in looks among the objects of a manifest file or an overlay.
 func (s *search) in(from source) (matches []match, err error) {
+	outlines, err := s.repo.sourceOutline(from)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(outlines, s.target.resembles); i >= 0 && s.hint == "" {
+		s.hint = fmt.Sprintf(" (%s has %.80q, of %.80q)", from, path.Join(outlines[i].namespace, outlines[i].name), outlines[i].apiVersion)
+	}
+	if !slices.ContainsFunc(outlines, func(o outline) bool {
+		return s.target.resembles(o) && s.target.inNamespace(o.namespace) || slices.ContainsFunc(o.releases, s.mayMake)
+	}) {
+		return nil, nil
+	}
 	objects, err := from.tree()
 	if err != nil {
 		return nil, err
@@ -225,9 +232,6 @@ func (s *search) in(from source) (matches []match, err error) {
 		}})
 	}
 	for i, object := range objects.Content {
-		if namespace := yamlnode.TextAt(object, "metadata", "namespace"); kindOf(object) == s.target.Kind.Kind && strings.Contains(s.target.Name, nameOf(object)) {
-			s.hint = cmp.Or(s.hint, fmt.Sprintf(" (%s has %.80q, of %.80q)", from, path.Join(namespace, nameOf(object)), yamlnode.TextAt(object, "apiVersion")))
-		}
 		matches = append(matches, s.releasesIn(from, yamledit.Index(i), object)...)
 	}
 	return matches, nil

@@ -83,8 +83,17 @@ type usedFiles struct {
 	broken error
 }
 
-// dependencies passes over what is broken, and does not enter the folder to skip.
-func (r *repository) dependencies(top, skip string) (all usedFiles) {
+// dependencies passes over what is broken. Its result must not be modified.
+func (r *repository) dependencies(top string) usedFiles {
+	return r.uses.of(top, func() usedFiles {
+		all := r.dependenciesAround(top, "")
+		r.held += entryBytes + nameBytes*len(all.files)
+		return all
+	})
+}
+
+// dependenciesAround does not enter the folder to skip.
+func (r *repository) dependenciesAround(top, skip string) (all usedFiles) {
 	seen := map[string]bool{skip: true}
 	var visit func(name string)
 	visit = func(name string) {
@@ -120,11 +129,23 @@ func (r *repository) dependencies(top, skip string) (all usedFiles) {
 	return all
 }
 
-// kustomizationsAmong returns the folders of the kustomizations that no other of them builds on,
-// and every file that any of them uses.
-func (r *repository) kustomizationsAmong(files []string) (tops []string, used map[string]bool) {
-	used = map[string]bool{}
-	folders := map[string]string{}
+// layout is the files under a folder that may hold manifests. It must not be modified.
+type layout struct {
+	files []string
+	// tops are the folders of the kustomizations that no other of them builds on, and used is every file that any of them uses.
+	tops []string
+	used map[string]bool
+}
+
+func (r *repository) layoutOf(folder string) (layout, error) {
+	return r.layouts.get(folder, func() (layout, error) {
+		files, err := r.filesUnder(folder)
+		return r.kustomizationsAmong(files), err
+	})
+}
+
+func (r *repository) kustomizationsAmong(files []string) layout {
+	used, folders := map[string]bool{}, map[string]string{}
 	for _, name := range files {
 		if !isKustomizationFile(name) {
 			continue
@@ -136,10 +157,11 @@ func (r *repository) kustomizationsAmong(files []string) (tops []string, used ma
 		if kindOf(k.node) != "Component" {
 			folders[name] = path.Dir(name)
 		}
-		for _, other := range r.dependencies(path.Dir(name), "").files {
+		for _, other := range r.dependencies(path.Dir(name)).files {
 			used[other] = used[other] || other != name
 		}
 	}
 	maps.DeleteFunc(folders, func(name, _ string) bool { return used[name] })
-	return slices.Sorted(maps.Values(folders)), used
+	r.held += nameBytes * (len(folders) + len(used))
+	return layout{files, slices.Sorted(maps.Values(folders)), used}
 }

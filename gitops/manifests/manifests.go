@@ -4,7 +4,6 @@ package manifests
 
 import (
 	"fmt"
-	"io/fs"
 	"regexp"
 	"slices"
 	"strconv"
@@ -92,8 +91,8 @@ func blockOf(key yamledit.Path) yamledit.Path {
 }
 
 // Read returns what the repository declares for the target. Its errors name the cause and the fix.
-func Read(tree fs.FS, where v1alpha1.GitLocation, target Target) (Declaration, error) {
-	p, err := find(newRepository(tree), where, target)
+func (x *Index) Read(where v1alpha1.GitLocation, target Target) (Declaration, error) {
+	p, err := find(newRepository(x), where, target)
 	if err != nil {
 		return Declaration{}, err
 	}
@@ -113,8 +112,8 @@ func Read(tree fs.FS, where v1alpha1.GitLocation, target Target) (Declaration, e
 
 // Edit returns the new contents, by path, of the files that must change for the repository to
 // declare what is wanted. It leaves alone what wanted does not state, and never adds or removes a file.
-func Edit(tree fs.FS, where v1alpha1.GitLocation, target Target, wanted Size) (map[string][]byte, error) {
-	repo := newRepository(tree)
+func (x *Index) Edit(where v1alpha1.GitLocation, target Target, wanted Size) (map[string][]byte, error) {
+	repo := newRepository(x)
 	p, err := find(repo, where, target)
 	if err != nil {
 		return nil, err

@@ -29,8 +29,10 @@ func eachScenario(t *testing.T, test func(*testing.T, scenario)) {
 }
 
 // edit checks a scenario's outcome, and returns the edited files unless it is a refusal.
-func (s scenario) edit(t *testing.T) fstest.MapFS {
-	edits, err := manifests.Edit(s.before, s.Where, s.target(), parseSize(s.Want))
+func (s scenario) edit(t *testing.T) fstest.MapFS { return s.editIn(t, manifests.NewIndex(s.before)) }
+
+func (s scenario) editIn(t *testing.T, index *manifests.Index) fstest.MapFS {
+	edits, err := index.Edit(s.Where, s.target(), parseSize(s.Want))
 	if s.Refused != "" {
 		if err == nil || !strings.Contains(err.Error(), s.Refused) || edits != nil {
 			t.Errorf("got %q and %v\nwant an error with %q", edits, err, s.Refused)
@@ -53,15 +55,15 @@ func TestEditsChangeJustTheMarkedBytesAndTheRealToolsRenderThem(t *testing.T) {
 		if edited == nil {
 			return
 		}
-		before, err := manifests.Read(s.before, s.Where, s.target())
+		before, err := manifests.NewIndex(s.before).Read(s.Where, s.target())
 		must(t, err)
 		if !slices.Equal(facts(before.Size), facts(parseSize(s.Declares))) || before.Partial != s.Partial {
 			t.Errorf("read %q, partial: %v", facts(before.Size), before.Partial)
 		}
-		after, err := manifests.Read(edited, s.Where, s.target())
+		after, err := manifests.NewIndex(edited).Read(s.Where, s.target())
 		must(t, err)
 		states(t, "the edited repository", after.Size, want)
-		if again, err := manifests.Edit(edited, s.Where, s.target(), want); err != nil || len(again) > 0 {
+		if again, err := manifests.NewIndex(edited).Edit(s.Where, s.target(), want); err != nil || len(again) > 0 {
 			t.Errorf("a second edit gave %q, %v", again, err)
 		}
 		if s.Render != "" {
@@ -95,7 +97,7 @@ func text(content string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(
 
 func refused(t *testing.T, files fs.FS, path, says string) {
 	t.Helper()
-	if got, err := manifests.Read(files, v1alpha1.GitLocation{Path: path}, web); err == nil || !strings.Contains(err.Error(), says) {
+	if got, err := manifests.NewIndex(files).Read(v1alpha1.GitLocation{Path: path}, web); err == nil || !strings.Contains(err.Error(), says) {
 		t.Errorf("with path %q: got %+v, %v; want an error with %q", path, got, err, says)
 	}
 }
@@ -131,7 +133,7 @@ func TestNothingRemoteIsFetched(t *testing.T) {
 		"patches: [{path: URL}]": false, "patchesStrategicMerge: [URL]": false, "patchesJson6902: [{path: URL}]": false, "replacements: [{path: URL}]": false,
 	} {
 		files := fstest.MapFS{"web.yaml": webManifest(t), "kustomization.yaml": text("resources: [web.yaml]\n" + strings.ReplaceAll(setting, "URL", server.URL))}
-		if _, err := manifests.Read(files, v1alpha1.GitLocation{}, web); (err == nil) != readable {
+		if _, err := manifests.NewIndex(files).Read(v1alpha1.GitLocation{}, web); (err == nil) != readable {
 			t.Errorf("%s: got %v", setting, err)
 		}
 	}
@@ -152,7 +154,7 @@ func TestWhatIsTooLargeOrEndlessIsRefused(t *testing.T) {
 func TestFileThatSOPSHasSealedIsNotEdited(t *testing.T) {
 	for settings, editable := range map[string]bool{"mac: ENC": false, "mac: ENC, mac_only_encrypted: true": true} {
 		files := fstest.MapFS{"web.yaml": text(string(webManifest(t).Data) + "sops: {" + settings + "}\n")}
-		edits, err := manifests.Edit(files, v1alpha1.GitLocation{}, web, parseSize("app=123m"))
+		edits, err := manifests.NewIndex(files).Edit(v1alpha1.GitLocation{}, web, parseSize("app=123m"))
 		if (len(edits) == 1) != editable || strings.Contains(fmt.Sprint(err), "encrypted by SOPS") == editable {
 			t.Errorf("%s: got %q, %v", settings, edits, err)
 		}
@@ -165,7 +167,7 @@ func TestACustomKindIsEditedWhereItsFieldsAreDeclared(t *testing.T) {
 	target.Fields = workload.Fields{
 		Replicas: workload.Path{"spec", "pools", "0", "size"}, Resources: map[string]workload.Path{"db": {"spec", "pools", "0", "resources"}},
 	}
-	edits, err := manifests.Edit(fstest.MapFS{"db.yaml": text(fmt.Sprintf(database, 1, "100m"))}, v1alpha1.GitLocation{}, target, parseSize("3 db=250m"))
+	edits, err := manifests.NewIndex(fstest.MapFS{"db.yaml": text(fmt.Sprintf(database, 1, "100m"))}).Edit(v1alpha1.GitLocation{}, target, parseSize("3 db=250m"))
 	if err != nil || string(edits["db.yaml"]) != fmt.Sprintf(database, 3, "250m") {
 		t.Errorf("got %q, %v", edits, err)
 	}
@@ -192,11 +194,11 @@ func FuzzEdit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which, file uint8, data []byte) {
 		s := scenarios[int(which)%len(scenarios)]
 		files, want := withEdits(s.before, map[string][]byte{names(s)[int(file)%len(s.before)]: data}), parseSize(s.Want)
-		edits, err := manifests.Edit(files, s.Where, s.target(), want)
+		edits, err := manifests.NewIndex(files).Edit(s.Where, s.target(), want)
 		if err != nil {
 			return
 		}
-		after, err := manifests.Read(withEdits(files, edits), s.Where, s.target())
+		after, err := manifests.NewIndex(withEdits(files, edits)).Read(s.Where, s.target())
 		must(t, err)
 		states(t, "the edited repository", after.Size, want)
 	})

@@ -36,7 +36,7 @@ func (o *overlay) String() string {
 
 func (o *overlay) tree() (_ *yaml.Node, err error) {
 	if o.built.objects == nil {
-		o.built, err = buildOverlay(o.repo, o.top)
+		o.built, err = o.repo.build(o.top)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w; fix it, or set spec.gitops.path to the overlay or file to edit", o, err)
 		}
@@ -132,14 +132,18 @@ func (o *overlay) try(changes []yamledit.Change, file string, edits editor) bool
 }
 
 func (o *overlay) findShared() error {
-	files, err := o.repo.filesUnder(".")
+	all, err := o.repo.layoutOf(".")
 	if err != nil {
 		return err
 	}
 	o.shared = map[string]bool{}
-	tops, _ := o.repo.kustomizationsAmong(files)
-	for _, top := range tops {
-		for _, name := range o.repo.dependencies(top, o.top).files {
+	own := o.repo.kustomizationIn(o.top)
+	for _, top := range all.tops {
+		used := o.repo.dependencies(top)
+		if slices.Contains(used.files, own) {
+			used = o.repo.dependenciesAround(top, o.top)
+		}
+		for _, name := range used.files {
 			o.shared[name] = true
 		}
 	}

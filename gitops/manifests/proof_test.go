@@ -17,7 +17,7 @@ import (
 // editsOrRefuses wants an edit of one file, or else an error that has the refusal in it.
 func editsOrRefuses(t *testing.T, files fstest.MapFS, where v1alpha1.GitLocation, target manifests.Target, want, file, refusal string) {
 	t.Helper()
-	edits, err := manifests.Edit(files, where, target, parseSize(want))
+	edits, err := manifests.NewIndex(files).Edit(where, target, parseSize(want))
 	if refusal == "" && (err != nil || len(edits) != 1 || edits[file] == nil) || refusal != "" && !strings.Contains(fmt.Sprint(err), refusal) {
 		t.Errorf("got %q, %v; want the refusal %q", edits, err, refusal)
 	}
@@ -139,7 +139,7 @@ func TestAReleasesNameLeadsToABareChart(t *testing.T) {
 	}
 	editsOrRefuses(t, files, where, web, "app=250m", "deploy/values.yaml", "")
 	files["deploy/Chart.yaml"] = text("{apiVersion: v2, name: other, version: 1.0.0}")
-	if _, err := manifests.Read(files, where, web); !strings.HasSuffix(fmt.Sprint(err), "set spec.gitops.path to its manifest, overlay or values file") {
+	if _, err := manifests.NewIndex(files).Read(where, web); !strings.HasSuffix(fmt.Sprint(err), "set spec.gitops.path to its manifest, overlay or values file") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -54,14 +54,14 @@ func TestPublicFilesChangeOnlyInTheWantedLines(t *testing.T) {
 		where, want := v1alpha1.GitLocation{Path: c.path}, parseSize(c.count+" "+c.container+size)
 		if c.removed == 0 {
 			// These releases state no size and their charts are elsewhere, so the key has to be named.
-			if _, err := manifests.Edit(files, where, target, want); !strings.Contains(fmt.Sprint(err), "resourcesKeys") {
+			if _, err := manifests.NewIndex(files).Edit(where, target, want); !strings.Contains(fmt.Sprint(err), "resourcesKeys") {
 				t.Errorf("%s %s with no key: got %v", c.folder, c.path, err)
 			}
 			where.Helm = &v1alpha1.HelmLocation{ResourcesKeys: map[string]v1alpha1.ValuesKey{c.container: "resources"}}
 		} else if strings.HasPrefix(c.folder, "helm-values") {
 			target.Release = c.name
 		}
-		edits, err := manifests.Edit(files, where, target, want)
+		edits, err := manifests.NewIndex(files).Edit(where, target, want)
 		if err != nil || len(edits) != 1 {
 			t.Errorf("%s %s: %d files, %v", c.folder, c.path, len(edits), err)
 		}
@@ -74,11 +74,11 @@ func TestPublicFilesChangeOnlyInTheWantedLines(t *testing.T) {
 			}
 		}
 		edited := withEdits(files, edits)
-		after, err := manifests.Read(edited, where, target)
+		after, err := manifests.NewIndex(edited).Read(where, target)
 		must(t, err)
 		states(t, c.folder, after.Size, want)
 		if c.render != "" {
-			rendered, err := manifests.Read(fstest.MapFS{"all.yaml": {Data: render(t, edited, c.render)}}, v1alpha1.GitLocation{}, target)
+			rendered, err := manifests.NewIndex(fstest.MapFS{"all.yaml": {Data: render(t, edited, c.render)}}).Read(v1alpha1.GitLocation{}, target)
 			must(t, err)
 			states(t, c.render, rendered.Size, want)
 		}

@@ -169,20 +169,49 @@ func (s *search) newValues(one release, title string) *values {
 	return &values{repo: s.repo, release: one, title: title}
 }
 
-// mayRelease says that an object, as it is written, may make the target once an overlay has renamed it.
-func (s *search) mayRelease(object *yaml.Node) bool {
-	names := s.target.Name + " " + s.target.Release + " " + s.helm.Release
-	return slices.ContainsFunc(s.repo.releases(object), func(one release) bool {
-		text, _ := yaml.Marshal(yamledit.Find(one.object, one.settings))
-		return strings.Contains(names, nameOf(one.object)) || strings.Contains(names, one.name) ||
-			strings.Contains(string(text), "fullnameOverride") || s.mentionsTarget(s.newValues(one, ""))
+// mayRelease says that one of a file's objects, as it is written, may make the target once an overlay has renamed it.
+func (s *search) mayRelease(file string, objects []outline) bool {
+	names, seek := s.target.Name+" "+s.target.Release+" "+s.helm.Release, false
+	for _, object := range objects {
+		for _, one := range object.releases {
+			if one.renames || strings.Contains(names, object.name) || strings.Contains(names, one.name) {
+				return true
+			}
+			seek = seek || s.seeksMention(cmp.Or(s.helm.Chart, one.folder), one.namespace)
+		}
+	}
+	if !seek {
+		return false
+	}
+	written, _ := s.repo.open(file)
+	return slices.ContainsFunc(written.objects(), func(object document) bool {
+		return slices.ContainsFunc(s.repo.releases(object.node), func(one release) bool { return s.mentionsTarget(s.newValues(one, "")) })
 	})
+}
+
+// mayMake rules out a release, as it is deployed, by its namespace and names alone. It leaves the rest to rankOf.
+func (s *search) mayMake(one releaseOutline) bool {
+	switch {
+	case !s.target.inNamespace(one.namespace):
+		return false
+	case one.name == "":
+		return true
+	case s.helm.Release != "":
+		return s.helm.Release == one.object
+	}
+	// Argo CD may put the Application's name in the label that charts use for the release's.
+	return s.target.Release == "" || s.target.Release == one.name || s.target.Release == one.object
+}
+
+// seeksMention says that nothing names the target's release, so a release with a chart in this folder may be it.
+func (s *search) seeksMention(folder, namespace string) bool {
+	return folder != "" && s.target.Release == "" && s.helm.Release == "" && s.target.inNamespace(namespace)
 }
 
 // mentionsTarget says that a chart in the repository, or a value for it, has the target's name in it.
 // Such a release is worth rendering even though its own name is no part of the target's.
 func (s *search) mentionsTarget(v *values) bool {
-	if v.folder == "" || s.target.Release != "" || s.helm.Release != "" || !s.target.inNamespace(v.namespace) {
+	if !s.seeksMention(v.folder, v.namespace) {
 		return false
 	}
 	mentions, ok := s.mentions[v.folder]
@@ -201,7 +230,7 @@ func (s *search) mentionsTarget(v *values) bool {
 func (s *search) releasesIn(from source, index yamledit.Index, object *yaml.Node) (matches []match) {
 	releases := s.repo.releases(object)
 	for _, one := range releases {
-		if !s.target.inNamespace(one.namespace) {
+		if !s.mayMake(one.outline()) {
 			continue
 		}
 		v := s.newValues(one, fmt.Sprintf("%s in %s", one, from))
@@ -217,7 +246,7 @@ func (s *search) releasesIn(from source, index yamledit.Index, object *yaml.Node
 	return matches
 }
 
-// rankOf says whether a release may be the one that makes the target. alone says that its Application has no other.
+// rankOf says whether a release that mayMake has passed may be the one that makes the target. alone says that its Application has no other.
 func (s *search) rankOf(v *values, alone bool) (_ rank, belongs bool) {
 	// A broken values file is reported if this turns out to be the place.
 	tree, _ := v.tree()
@@ -231,10 +260,9 @@ func (s *search) rankOf(v *values, alone bool) (_ rank, belongs bool) {
 		pattern := appset.FilePattern(cmp.Or(yamlnode.TextAt(yamledit.Find(v.object, v.settings), "releaseName"), object))
 		return rankPartOfRelease, pattern.MatchString(cmp.Or(s.helm.Release, s.target.Release, s.target.Name))
 	case s.helm.Release != "":
-		belongs = s.helm.Release == object && (byName || alone || v.folder != "")
+		belongs = byName || alone || v.folder != ""
 	case s.target.Release != "":
-		// Argo CD may put the Application's name in the label that charts use for the release's.
-		belongs = s.target.Release == v.name || s.target.Release == object && (byName || alone || v.folder != "")
+		belongs = s.target.Release == v.name || byName || alone || v.folder != ""
 	default:
 		belongs = byName || s.mentionsTarget(v)
 	}

@@ -23,22 +23,16 @@ const (
 	maxEntries = 200_000
 )
 
-// repository reads a tree of files, with the edits made so far laid over it. It opens only what a
+// repository is one read or edit of a tree of files, with the edits made so far laid over it. It opens only what a
 // folder lists as a regular file, so no symbolic link is followed, whatever the file system would do.
 type repository struct {
-	tree    fs.FS
-	folders map[string][]fs.DirEntry
-	parsed  map[string]parsedFile
-	edited  map[string][]byte
+	*Index
+	parsed map[string]parsedFile
+	edited map[string][]byte
 	// buildTime is how long Kustomize has run so far.
 	buildTime time.Duration
 	// templateTime is how long the templates of charts and ApplicationSets have.
 	templateTime time.Duration
-	// sets and deployed remember generated and allDeployments.
-	sets     map[*yaml.Node][]release
-	deployed []release
-	// configMaps remembers allConfigMaps.
-	configMaps []configMap
 }
 
 type parsedFile struct {
@@ -46,19 +40,17 @@ type parsedFile struct {
 	err  error
 }
 
-func newRepository(tree fs.FS) *repository {
-	return &repository{tree: tree, folders: map[string][]fs.DirEntry{}, parsed: map[string]parsedFile{}, edited: map[string][]byte{}, sets: map[*yaml.Node][]release{}}
+func newRepository(index *Index) *repository {
+	return &repository{Index: index, parsed: map[string]parsedFile{}, edited: map[string][]byte{}}
 }
 
+// list returns a folder's entries, sorted by name.
 func (r *repository) list(folder string) ([]fs.DirEntry, error) {
-	if entries, ok := r.folders[folder]; ok {
-		return entries, nil
-	}
-	entries, err := fs.ReadDir(r.tree, folder)
-	if err == nil {
-		r.folders[folder] = entries
-	}
-	return entries, err
+	return r.folders.get(folder, func() ([]fs.DirEntry, error) {
+		entries, err := fs.ReadDir(r.tree, folder)
+		r.held += entryBytes + nameBytes*2*len(entries)
+		return entries, err
+	})
 }
 
 // stat says whether a clean path is a folder or a file, and fails for anything else.
@@ -74,11 +66,11 @@ func (r *repository) stat(name string) (isFolder bool, err error) {
 	if isFolder {
 		entries, err = r.list(path.Dir(name))
 	}
-	i := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == path.Base(name) })
+	i, found := slices.BinarySearchFunc(entries, path.Base(name), func(entry fs.DirEntry, base string) int { return strings.Compare(entry.Name(), base) })
 	switch {
 	case err != nil:
 		return false, err
-	case i < 0 || path.Base(name) == ".git":
+	case !found || path.Base(name) == ".git":
 		return false, fmt.Errorf("%s is not in the repository", name)
 	case !entries[i].IsDir() && !entries[i].Type().IsRegular():
 		return false, fmt.Errorf("%s is a symbolic link, which is not followed; use the path that it leads to", name)
@@ -95,36 +87,49 @@ func (r *repository) isChart(folder string) bool { return r.hasFile(path.Join(fo
 
 // filesUnder lists the files that may hold manifests, except for a chart's templates and subcharts.
 func (r *repository) filesUnder(top string) ([]string, error) {
-	files, _, err := r.entriesUnder(top, false)
-	return files, err
+	all, err := r.entriesUnder(top, false)
+	return all.files, err
 }
 
+type listingKey struct {
+	top      string
+	inCharts bool
+}
+
+// listing must not be modified.
+type listing struct{ files, folders []string }
+
 // entriesUnder is filesUnder with the folders below top, and if asked with all that is in charts.
-func (r *repository) entriesUnder(top string, inCharts bool) (files, all []string, err error) {
+func (r *repository) entriesUnder(top string, inCharts bool) (listing, error) {
+	return r.listings.get(listingKey{top, inCharts}, func() (listing, error) { return r.walk(top, inCharts) })
+}
+
+func (r *repository) walk(top string, inCharts bool) (all listing, err error) {
 	seen := 0
 	for folders := []string{top}; len(folders) > 0; folders = folders[1:] {
 		folder := folders[0]
 		entries, err := r.list(folder)
 		if err != nil {
-			return nil, nil, err
+			return listing{}, err
 		}
 		seen += len(entries)
 		if seen > maxEntries {
-			return nil, nil, fmt.Errorf("%s has more than %d files and folders, which is too many to search", top, maxEntries)
+			return listing{}, fmt.Errorf("%s has more than %d files and folders, which is too many to search", top, maxEntries)
 		}
 		for _, entry := range entries {
 			switch name := entry.Name(); {
 			case name == ".git", name == "node_modules":
 			case entry.IsDir() && !inCharts && (name == "templates" || name == "charts") && r.isChart(folder):
 			case entry.IsDir():
-				folders, all = append(folders, path.Join(folder, name)), append(all, path.Join(folder, name))
+				folders, all.folders = append(folders, path.Join(folder, name)), append(all.folders, path.Join(folder, name))
 			case entry.Type().IsRegular() && (name == "Kustomization" || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))):
-				files = append(files, path.Join(folder, name))
+				all.files = append(all.files, path.Join(folder, name))
 			}
 		}
 	}
-	slices.Sort(files)
-	return files, all, nil
+	slices.Sort(all.files)
+	r.held += nameBytes * (len(all.files) + len(all.folders))
+	return all, nil
 }
 
 func (r *repository) bytes(name string) ([]byte, error) {

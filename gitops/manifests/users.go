@@ -26,9 +26,11 @@ func (r *repository) allDeployments() ([]release, error) {
 	r.deployed = []release{}
 	for _, name := range files {
 		if text, _ := r.text(name); strings.Contains(text, "argoproj.io") || strings.Contains(text, "GitRepository") {
-			file, _ := r.open(name)
-			for _, object := range file.objects() {
-				r.deployed = append(r.deployed, r.deployments(object.node)...)
+			objects, _ := r.objectsIn(name)
+			for _, object := range objects {
+				if found := r.deployments(object); len(found) > 0 {
+					r.deployed, r.held = append(r.deployed, found...), r.held+treeBytes(object)+entryBytes*len(found)
+				}
 			}
 		}
 	}

@@ -78,7 +78,7 @@ func (v *values) configMapText(name, key string) (text string, seen bool) {
 		found, _ = partition(o.built.configMaps(), isIt)
 	}
 	if len(found) == 0 {
-		found, _ = partition(v.repo.allConfigMaps(), isIt)
+		found, _ = partition(v.repo.configMapsNamed(name), isIt)
 		if len(found) != 1 {
 			return "", false
 		}
@@ -112,27 +112,41 @@ func generatedBy(kustomization document, namespace string) (all []configMap) {
 	return all
 }
 
-func (r *repository) allConfigMaps() []configMap {
-	if r.configMaps != nil {
-		return r.configMaps
+// configMapsNamed returns all the ConfigMaps of the files that have one of this name.
+func (r *repository) configMapsNamed(name string) (all []configMap) {
+	if r.configMapFiles == nil {
+		r.indexConfigMaps()
 	}
-	r.configMaps = []configMap{}
+	for _, name := range slices.Compact(slices.Clone(r.configMapFiles[name])) {
+		file, _ := r.open(name)
+		all = append(all, configMapsIn(file)...)
+	}
+	return all
+}
+
+func (r *repository) indexConfigMaps() {
+	r.configMapFiles = map[string][]string{}
 	// In a repository that is too large to search, none is seen.
 	files, _ := r.filesUnder(".")
 	for _, name := range files {
-		if text, _ := r.text(name); !strings.Contains(text, configMapKind) && !isKustomizationFile(name) {
-			continue
-		}
-		file, _ := r.open(name)
-		first := file.at(yamledit.Index(0))
-		r.configMaps = append(r.configMaps, generatedBy(first, yamlnode.TextAt(first.node, "namespace"))...)
-		for _, object := range file.objects() {
-			if kindOf(object.node) == configMapKind {
-				r.configMaps = append(r.configMaps, configMap{object, nameOf(object.node), yamlnode.TextAt(object.node, "metadata", "namespace")})
+		if text, _ := r.text(name); strings.Contains(text, configMapKind) || isKustomizationFile(name) {
+			tree, _ := r.parse(name)
+			for _, c := range configMapsIn(document{file: name, node: tree}) {
+				r.configMapFiles[c.name], r.held = append(r.configMapFiles[c.name], name), r.held+entryBytes
 			}
 		}
 	}
-	return r.configMaps
+}
+
+func configMapsIn(file document) []configMap {
+	first := file.at(yamledit.Index(0))
+	all := generatedBy(first, yamlnode.TextAt(first.node, "namespace"))
+	for _, object := range file.objects() {
+		if kindOf(object.node) == configMapKind {
+			all = append(all, configMap{object, nameOf(object.node), yamlnode.TextAt(object.node, "metadata", "namespace")})
+		}
+	}
+	return all
 }
 
 // text returns a key's value, unless that is encrypted or has one of Flux's variables in it.

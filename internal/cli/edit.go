@@ -103,7 +103,8 @@ func (o *editOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	have, err := manifests.Read(repository.Files(), where, target)
+	index := manifests.NewIndex(repository.Files())
+	have, err := index.Read(where, target)
 	if err != nil {
 		return errors.New(terminal.Printable(asFlags.Replace(err.Error())))
 	}
@@ -111,7 +112,7 @@ func (o *editOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	edits, err := manifests.Edit(repository.Files(), where, target, wanted)
+	edits, err := index.Edit(where, target, wanted)
 	if err != nil {
 		return errors.New(terminal.Printable(asFlags.Replace(err.Error())))
 	}

@@ -56,7 +56,7 @@ func (r *rig) settle() {
 func (r *rig) merge(cpu string) {
 	size := manifests.Size{Containers: []v1alpha1.ContainerSize{{Name: "app", Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}}}
 	repository := fstest.MapFS{"web.yaml": {Data: []byte(r.git)}}
-	edits, err := manifests.Edit(repository, v1alpha1.GitLocation{}, manifests.TargetOf(workload.FromBuiltin(r.deployment())), size)
+	edits, err := manifests.NewIndex(repository).Edit(v1alpha1.GitLocation{}, manifests.TargetOf(workload.FromBuiltin(r.deployment())), size)
 	r.must(err)
 	r.git = string(edits["web.yaml"])
 }

@@ -79,7 +79,12 @@ func gitHubToken(api *url.URL, credentials *auth.Credentials, through http.Round
 	}, nil
 }
 
-func (h *gitHub) Page(ctx context.Context, between Branches, page int) (requests []*Request, next int, err error) {
+func (h *gitHub) Latest(ctx context.Context, between Branches) (*Request, error) {
+	found, err := lister(h.page).all(ctx, between)
+	return found[between], err
+}
+
+func (h *gitHub) page(ctx context.Context, between Branches, page int) (requests []*Request, next int, err error) {
 	pulls, response, err := h.pulls.List(ctx, h.owner, h.name, &github.PullRequestListOptions{
 		State: "all", Head: h.owner + ":" + between.Head, Base: between.Base, ListOptions: github.ListOptions{Page: page, PerPage: 100},
 	})

@@ -28,7 +28,12 @@ func newGitLab(address auth.Address, token secrets.Value, web *auth.HTTP) (Host,
 	return &gitLab{client.MergeRequests, address.Project}, nil
 }
 
-func (h *gitLab) Page(ctx context.Context, between Branches, page int) (requests []*Request, next int, err error) {
+func (h *gitLab) Latest(ctx context.Context, between Branches) (*Request, error) {
+	found, err := lister(h.page).all(ctx, between)
+	return found[between], err
+}
+
+func (h *gitLab) page(ctx context.Context, between Branches, page int) (requests []*Request, next int, err error) {
 	merges, response, err := h.merges.ListProjectMergeRequests(h.project, &gitlab.ListProjectMergeRequestsOptions{
 		State: new("all"), SourceBranch: &between.Head, TargetBranch: &between.Base, ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: 100},
 	}, gitlab.WithContext(ctx))

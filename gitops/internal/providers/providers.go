@@ -45,9 +45,8 @@ type Text struct{ Title, Body string }
 
 // Host is one repository's requests.
 type Host interface {
-	// Page lists requests in any state, newest first, that may be between the branches. Pages count
-	// from 1, and next is 0 after the last.
-	Page(ctx context.Context, between Branches, page int) (requests []*Request, next int, err error)
+	// Latest returns the open request between two branches, else the newest one, else nil.
+	Latest(ctx context.Context, between Branches) (*Request, error)
 	Get(ctx context.Context, number int64) (*Request, error)
 	Create(ctx context.Context, between Branches, text Text) (*Request, error)
 	Update(ctx context.Context, number int64, text Text) (*Request, error)
@@ -55,27 +54,29 @@ type Host interface {
 	Close(ctx context.Context, number int64, body string) (*Request, error)
 }
 
-// Latest returns the open request between two branches, else the newest one, else nil.
-func Latest(ctx context.Context, host Host, between Branches) (*Request, error) {
+// lister lists a page of requests in any state. Pages count from 1, and next is 0 after the last.
+type lister func(ctx context.Context, between Branches, page int) (requests []*Request, next int, err error)
+
+// all returns, for each pair of branches in the pages, the open request or else the newest.
+func (list lister) all(ctx context.Context, between Branches) (map[Branches]*Request, error) {
 	const maxPages = 200
-	var newest *Request
+	found := map[Branches]*Request{}
 	for page, read := 1, 0; page != 0 && read < maxPages; read++ {
-		requests, next, err := host.Page(ctx, between, page)
+		requests, next, err := list(ctx, between, page)
 		if err != nil {
 			return nil, err
 		}
 		for _, request := range requests {
-			switch {
-			case request.Branches != between:
-			case request.Open:
-				return request, nil
-			case newest == nil || request.Number > newest.Number:
-				newest = request
+			if best := found[request.Branches]; best == nil || !best.Open && (request.Open || request.Number > best.Number) {
+				found[request.Branches] = request
 			}
+		}
+		if own := found[between]; own != nil && own.Open {
+			break
 		}
 		page = next
 	}
-	return newest, nil
+	return found, nil
 }
 
 // Login is how to reach a repository's host.

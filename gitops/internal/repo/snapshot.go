@@ -29,6 +29,8 @@ type Snapshot struct {
 
 type folder struct {
 	entries []object.TreeEntry
+	// byName holds the places of the visible entries, in the order of their names.
+	byName []int32
 	// bytes is the size as checked out, where a folder that occurs twice counts twice.
 	bytes int64
 }
@@ -87,8 +89,19 @@ func (s *Snapshot) takeFolder(from *memory.Storage, hash plumbing.Hash, budget *
 			return 0, budget.tooLarge()
 		}
 	}
-	s.folders[hash] = &folder{tree.Entries, bytes}
+	s.folders[hash] = newFolder(tree.Entries, bytes)
 	return bytes, nil
+}
+
+func newFolder(entries []object.TreeEntry, bytes int64) *folder {
+	f := &folder{entries: entries, bytes: bytes}
+	for i, entry := range entries {
+		if visible(entry) {
+			f.byName = append(f.byName, int32(i))
+		}
+	}
+	slices.SortStableFunc(f.byName, func(a, b int32) int { return strings.Compare(entries[a].Name, entries[b].Name) })
+	return f
 }
 
 func visible(entry object.TreeEntry) bool {
@@ -109,12 +122,12 @@ func (s *Snapshot) find(name string) (object.TreeEntry, error) {
 		if entry.Mode != filemode.Dir {
 			return entry, fs.ErrNotExist
 		}
-		entries := s.folders[entry.Hash].entries
-		i := slices.IndexFunc(entries, func(e object.TreeEntry) bool { return e.Name == part && visible(e) })
-		if i < 0 {
+		in := s.folders[entry.Hash]
+		i, found := slices.BinarySearchFunc(in.byName, part, func(at int32, name string) int { return strings.Compare(in.entries[at].Name, name) })
+		if !found {
 			return entry, fs.ErrNotExist
 		}
-		entry = entries[i]
+		entry = in.entries[in.byName[i]]
 		if entry.Mode == filemode.Symlink {
 			return entry, errSymbolicLink
 		}

@@ -13,8 +13,11 @@ var options = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsW
 
 // Unmarshal returns the errors of encoding/json. After one, the value may be partly filled.
 func Unmarshal(text []byte, into any) error {
-	if jsonv2.Unmarshal(text, into, options) == nil {
+	if Decodes(text, into) {
 		return nil
 	}
 	return json.Unmarshal(text, into)
 }
+
+// Decodes is Unmarshal for a caller that needs no error. It gives up at the first fault.
+func Decodes(text []byte, into any) bool { return jsonv2.Unmarshal(text, into, options) == nil }

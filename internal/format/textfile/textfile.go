@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -47,6 +48,9 @@ var cleanLines = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "
 // Decode returns raw as UTF-8 with LF line ends. Like kubectl, it takes UTF-8, or UTF-16 with a
 // byte-order mark, and replaces a byte that is neither with U+FFFD. Line numbers are kept.
 func Decode(raw []byte) ([]byte, error) {
+	if utf8.Valid(raw) && bytes.IndexByte(raw, 0) < 0 && bytes.IndexByte(raw, '\r') < 0 && !bytes.Contains(raw, []byte("\ufeff")) {
+		return append([]byte{}, raw...), nil
+	}
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder()), raw)
 	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("not a text file; save it as UTF-8 text")

@@ -65,14 +65,29 @@ func Resolve(node *yaml.Node) *yaml.Node {
 // At returns the value under these keys, or nil.
 func At(node *yaml.Node, keys ...string) *yaml.Node {
 	for _, key := range keys {
-		all := Entries(node)
-		i := slices.IndexFunc(all, func(e Entry) bool { return e.Key.Value == key })
-		if i < 0 {
-			return nil
-		}
-		node = all[i].Value
+		node = valueOf(node, key)
 	}
 	return node
+}
+
+// valueOf returns the value of the first of Entries with this key. It allocates only for a mapping with a "<<".
+func valueOf(mapping *yaml.Node, key string) *yaml.Node {
+	if !isMapping(mapping) {
+		return nil
+	}
+	own := Resolve(mapping).Content
+	for i := 0; i < len(own); i += 2 {
+		if written := Resolve(own[i]); written.Tag == MergeTag {
+			all := Entries(mapping)
+			if at := slices.IndexFunc(all, func(e Entry) bool { return e.Key.Value == key }); at >= 0 {
+				return all[at].Value
+			}
+			return nil
+		} else if written.Value == key {
+			return Resolve(own[i+1])
+		}
+	}
+	return nil
 }
 
 // TextAt returns the scalar under these keys, or "".
