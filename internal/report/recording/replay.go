@@ -106,9 +106,14 @@ func parseObservation(line []byte) (*optimizer.Observation, error) {
 		return nil, fmt.Errorf("starts with %q; %s", line[:min(len(line), 20)], lineAdvice)
 	}
 	// Absent replicas must not pass for zero, which means that someone switched the workload off.
-	observation := &optimizer.Observation{Replicas: -1}
-	if err := quickjson.Unmarshal(normalizeJSON(line), observation); err != nil {
-		return nil, explainDecodeError(err)
+	blank := optimizer.Observation{Replicas: -1}
+	observation := new(blank)
+	// Most lines decode as they are, and the others fail within their first container. Only a negative zero would decode differently.
+	if bytes.Contains(line, []byte("-0.")) || !quickjson.Decodes(line, observation) {
+		*observation = blank
+		if err := quickjson.Unmarshal(normalizeJSON(line), observation); err != nil {
+			return nil, explainDecodeError(err)
+		}
 	}
 	return observation, checkObservation(observation)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -87,11 +88,28 @@ func TestOtherLanguagesSpellingsReadAlike(t *testing.T) {
 		with(`"requestRate": null, "queues": null, "price": null`),
 		with(`"requestRate": NaN, "latencySeconds": Infinity`),
 		with(`"requestRate": -Infinity, "latencySeconds": 1e999`),
+		with(`"latencySeconds": 1e999`),
 		with(`"comment": {"from": ["a later release", 1.0, NaN, false]}`),
 	} {
 		if got, err := parseObservation([]byte(input)); err != nil || !cmp.Equal(want, got) {
 			t.Errorf("%s: %v\n%s", input, err, cmp.Diff(want, got))
 		}
+	}
+}
+
+func TestANegativeZeroReadsAsZero(t *testing.T) {
+	got, err := parseObservation([]byte(edit("0.31", "-0.0")))
+	if err != nil || math.Signbit(*got.Pods[0].Containers[0].Usage.CPU) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestALineThatDecodesAsItIsIsNotRewritten(t *testing.T) {
+	const numbers = 1000
+	input := []byte(edit(`"inPlace"`, `"comment": [`+strings.Repeat("1.0, ", numbers)+`0], "inPlace"`))
+	// Rewriting allocates for each number.
+	if allocations := testing.AllocsPerRun(10, func() { _, _ = parseObservation(input) }); allocations > numbers/2 {
+		t.Errorf("got %v allocations", allocations)
 	}
 }
 
