@@ -2,7 +2,6 @@ package admission
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/actuator"
 	"github.com/trimtab-autoscaler/trimtab/actuator/conflict"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/format/quickjson"
 )
 
 // scalable is the part of a workload that says how many pods it wants.
@@ -34,7 +34,7 @@ func (h *Webhook) keepReplicas(ctx context.Context, request *webhook.AdmissionRe
 		options    metav1.UpdateOptions
 		unchanged  = webhook.Allowed("")
 	)
-	err := errors.Join(json.Unmarshal(request.OldObject.Raw, &live), json.Unmarshal(request.Object.Raw, &sent), json.Unmarshal(request.Options.Raw, &options))
+	err := errors.Join(quickjson.Unmarshal(request.OldObject.Raw, &live), quickjson.Unmarshal(request.Object.Raw, &sent), quickjson.Unmarshal(request.Options.Raw, &options))
 	if err != nil {
 		return unchanged, fmt.Errorf("decode the workload: %w", err)
 	}
