@@ -2,6 +2,7 @@ package optimizer
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -205,30 +206,45 @@ func reliableLoad(m *model, kept pod) float64 {
 func coresBetween(m *model, smallest, largest float64) []float64 {
 	bounds := m.mainContainer().cpuBounds
 	smallest, largest = bounds.clamp(smallest), bounds.clamp(max(smallest, largest))
-	cores := slices.Clone(cpuSizes[sort.SearchFloat64s(cpuSizes, smallest):sort.SearchFloat64s(cpuSizes, largest)])
+	between := cpuSizes[sort.SearchFloat64s(cpuSizes, smallest):sort.SearchFloat64s(cpuSizes, largest)]
+	// There is room for the ends, and for the present size.
+	cores := append(make([]float64, 0, len(between)+3), between...)
 	if smallest == bounds.low {
 		cores = append(cores, smallest)
 	}
 	return append(cores, roundCores(largest))
 }
 
-// candidates lists first, then the other pods that the cluster admits: one for the CPU of first, and one for each of cores.
+// candidates lists first, and then otherPods.
 func candidates(m *model, d *demand, l *limits, first pod, how sizing, cores []float64) []pod {
-	cores = append(cores, m.mainCores(first.sizes))
-	slices.Sort(cores)
-	pods := append(make([]pod, 0, len(cores)+1), first)
-	minimum := min(l.containers[m.main].minCPU, m.mainContainer().size.Request.CPU)
-	minimum = max(minimum, l.containers[m.main].cpu.amount)
-	for i, size := range cores {
-		how.cores = size
-		if i+1 < len(cores) && (cores[i+1] <= minimum || cores[i+1] == size) {
-			continue
-		}
-		if built := buildPod(m, d, l, how); built.fits && !slices.Equal(built.sizes, first.sizes) {
-			pods = append(pods, built)
-		}
+	pods, sizes := append(make([]pod, 0, len(cores)+2), first), make([]Container, 0, (len(cores)+1)*len(first.sizes))
+	for other := range otherPods(m, d, l, first, how, cores) {
+		sizes = append(sizes, other.sizes...)
+		other.sizes = slices.Clip(sizes[len(sizes)-len(other.sizes):])
+		pods = append(pods, other)
 	}
 	return pods
+}
+
+// otherPods yields the pods other than first that the cluster admits: one for the CPU of first, and one for each of cores.
+// Each overwrites the sizes of the one before.
+func otherPods(m *model, d *demand, l *limits, first pod, how sizing, cores []float64) iter.Seq[pod] {
+	return func(yield func(pod) bool) {
+		cores := append(cores, m.mainCores(first.sizes))
+		slices.Sort(cores)
+		minimum := min(l.containers[m.main].minCPU, m.mainContainer().size.Request.CPU)
+		minimum = max(minimum, l.containers[m.main].cpu.amount)
+		sizes := make([]Container, len(m.containers))
+		for i, size := range cores {
+			how.cores = size
+			if i+1 < len(cores) && (cores[i+1] <= minimum || cores[i+1] == size) {
+				continue
+			}
+			if built := buildPodIn(sizes, m, d, l, how); built.fits && !slices.Equal(built.sizes, first.sizes) && !yield(built) {
+				return
+			}
+		}
+	}
 }
 
 // choose solves for the best allocation among pods, of which the first is the present one.

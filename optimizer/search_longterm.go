@@ -51,15 +51,17 @@ func chooseForDays(m *model, d *demand, l *limits, first pod, how sizing, short 
 	if !how.mayShrink {
 		smallest = m.mainCores(first.sizes)
 	}
-	best, bestCost := first, overDays(m, d, l, first, peak).cost(withRisk)*(1-changeCost(m, resizeSaving))
-	for _, candidate := range candidates(m, d, l, first, how, coresBetween(m, smallest, largest))[1:] {
+	days := overDays(m, d, l, first, peak)
+	best, bestCost := first, days.cost(withRisk)*(1-changeCost(m, resizeSaving))
+	for candidate := range otherPods(m, d, l, first, how, coresBetween(m, smallest, largest)) {
 		// Pricing the risk takes most of the time, so it is left out for pods that lose even without it.
-		days := overDays(m, d, l, candidate, peak)
+		days = overDays(m, d, l, candidate, peak)
 		if days.cost(atLeast) >= bestCost {
 			continue
 		}
 		if cost := days.cost(withRisk); cost < bestCost {
 			best, bestCost = candidate, cost
+			best.sizes = slices.Clone(best.sizes)
 		}
 	}
 	return best
@@ -77,11 +79,11 @@ type days struct {
 	floor, forUtilisation float64
 }
 
-func underLoad(m *model, d *demand, l *limits, candidate pod) *days {
-	return &days{m: m, d: d, l: l, pod: candidate, floor: usualFloor(m, l), forUtilisation: podsForUtilisation(m, d, candidate.sizes)}
+func underLoad(m *model, d *demand, l *limits, candidate pod) days {
+	return days{m: m, d: d, l: l, pod: candidate, floor: usualFloor(m, l), forUtilisation: podsForUtilisation(m, d, candidate.sizes)}
 }
 
-func overDays(m *model, d *demand, l *limits, candidate pod, peak float64) *days {
+func overDays(m *model, d *demand, l *limits, candidate pod, peak float64) days {
 	p, size := underLoad(m, d, l, candidate), sizeFor(m, d, l, &candidate, peak)
 	if !m.policy.hasLatencySLO() && !m.isConsumer() && m.mainCores(candidate.sizes) < smallShare*expectedCores(m) {
 		// Many small pods are slower than a few of the owner's, and nothing would show it.
@@ -145,7 +147,8 @@ func (p *days) replicas(load float64) float64 {
 }
 
 func replicasFor(m *model, d *demand, l *limits, candidate pod, load float64) int32 {
-	return int32(underLoad(m, d, l, candidate).replicas(load))
+	p := underLoad(m, d, l, candidate)
+	return int32(p.replicas(load))
 }
 
 // usualFloor is the fewest replicas to plan for over days.

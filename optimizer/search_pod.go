@@ -54,7 +54,15 @@ func (s sizing) permits(c Changeability) bool {
 }
 
 func buildPod(m *model, d *demand, l *limits, how sizing) pod {
-	built := pod{sizes: m.sizes()}
+	return buildPodIn(make([]Container, len(m.containers)), m, d, l, how)
+}
+
+// buildPodIn overwrites sizes, which has a place for each container.
+func buildPodIn(sizes []Container, m *model, d *demand, l *limits, how sizing) pod {
+	for i := range sizes {
+		sizes[i] = m.containers[i].size
+	}
+	built := pod{sizes: sizes}
 	sizeCPU(m, l, &built, m.main, cmp.Or(how.cores, firstCores(m, d)), how)
 	cores := m.mainCores(built.sizes)
 	built.load, built.tooSmall = m.mainLoad(cores)

@@ -115,7 +115,8 @@ func sleeps(spec *v1alpha1.ScalingPolicySpec) bool {
 // replayable keeps of a policy's signals the targets on CPU and memory. dropped says that it had others that set replicas.
 func replayable(full *v1alpha1.ScalingPolicySpec, live *optimizer.Observation) (spec *v1alpha1.ScalingPolicySpec, dropped bool) {
 	spec = full.DeepCopy()
-	spec.SLO, spec.GitOps, spec.Schedules = nil, nil, nil
+	// The loop carries each Decision out. In any other mode, the optimizer would also search for a size to propose.
+	spec.Mode, spec.SLO, spec.GitOps, spec.Schedules = v1alpha1.ModeApply, nil, nil, nil
 	if live.Rules.FixedReplicas {
 		spec.Replicas = nil
 	}

@@ -159,3 +159,12 @@ func TestAWorkloadThatAScheduleScalesToZeroIsNotPricedAsAwake(t *testing.T) {
 		}
 	}
 }
+
+// A scan makes over a million Decisions, and each weighs dozens of pods.
+func TestAStepAllocatesNothingForEachPodThatItWeighs(t *testing.T) {
+	in := adopting(level(func(step int, s *signals.PastSample) { s.CPU *= 1.5 + float32(math.Sin(float64(step)/40)) }), 1)
+	const allSteps, limit = steps + float64(settlingTime/settlingStep), 150
+	if each := testing.AllocsPerRun(1, func() { Run(in) }) / allSteps; each > limit {
+		t.Errorf("a step makes %.0f allocations, want at most %d", each, limit)
+	}
+}
