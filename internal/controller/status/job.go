@@ -82,6 +82,9 @@ func (b *builder) reportJobs(in *JobInput) {
 		state.Message = "No Job is started. To have them started, set mode: Apply."
 	case state.Reason == "":
 		state, fault = because(v1alpha1.ReasonApplying, "Jobs are started for the work."), cmp.Or(in.Refusal, b.keepMessage(v1alpha1.ConditionReady, in.WriteFailure))
+		if in.Decision != nil && in.Decision.Desired == nil {
+			state.Message = "No Job is started while the work is unknown. The condition SignalsHealthy says why."
+		}
 	}
 	state = cmp.Or(fault, state)
 	b.set(v1alpha1.ConditionReady, statusOf(fault.Reason == ""), state)
