@@ -81,13 +81,13 @@ func autoscalerFailing(s *Snapshot, w *target) (found []Finding) {
 		if !a.Active || a.ScaleUpPaused() || lacksRequest || slices.ContainsFunc(a.MetricsAPIs, func(api string) bool { return s.unserved[api] }) {
 			continue
 		}
-		found = append(found, s.failureOf(a, explained)...)
+		found = append(found, s.failureOf(a, explained, func(metav1.Condition) string { return "It cannot scale with the load until that is fixed." })...)
 	}
 	return found
 }
 
 // failureOf passes on the first false condition whose reason is not explained.
-func (s *Snapshot) failureOf(a *autoscaler, explained []string) []Finding {
+func (s *Snapshot) failureOf(a *autoscaler, explained []string, consequence func(metav1.Condition) string) []Finding {
 	for _, kind := range []v1alpha1.ConditionType{"Ready", "AbleToScale", "ScalingActive", "RecommendationProvided", v1alpha1.ConditionSignalsHealthy} {
 		c := a.condition(kind)
 		if c.Status != metav1.ConditionFalse || slices.Contains(explained, c.Reason) {
@@ -97,7 +97,7 @@ func (s *Snapshot) failureOf(a *autoscaler, explained []string) []Finding {
 			// A new pod has no metrics for a minute, and a policy goes on with its other signals.
 			Severity: errorIf(s.now.Sub(c.LastTransitionTime.Time) > settleTime && kind != v1alpha1.ConditionSignalsHealthy),
 			Evidence: fmt.Sprintf("%s reports %s=False, %s: %s", a, kind, c.Reason, sentence(c.Message)),
-			Cause:    "It cannot scale with the load until that is fixed.",
+			Cause:    consequence(c),
 			Fix:      s.fix().say("Fix the metric, trigger or target that the message names. Its events have more detail:").on(&a.Object, "describe").String(),
 		}}
 	}

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,20 +79,22 @@ func jobsFailing(s *Snapshot, w *target) []Finding {
 			Fix: s.fix().say("Read why they failed:").kubectl("-n", w.Namespace, "logs", "--prefix", "--selector="+v1alpha1.ScalingJobLabel+"="+w.Name).String(),
 		}}
 	}
-	return s.failureOf(a, []string{string(CompetingAutoscalers)})
+	return s.failureOf(a, []string{string(CompetingAutoscalers)}, jobsConsequence)
 }
 
-// namesake returns the ScaledJob of a ScalingJob's name, or the other way round, or nil.
-func (s *Snapshot) namesake(w *target) *target {
-	i := slices.IndexFunc(s.jobTargets, func(other *target) bool { return other != w && other.Namespace == w.Namespace && other.Name == w.Name })
-	if i < 0 {
-		return nil
+// jobsConsequence tells a signal that counts the work, which a message names by its field, from one that only sizes the Jobs.
+func jobsConsequence(c metav1.Condition) string {
+	switch {
+	case c.Type != string(v1alpha1.ConditionSignalsHealthy):
+		return "Its messages may wait for a Job until that is fixed."
+	case strings.Contains(c.Message, "spec.signals"):
+		return "No Job is started for the work that this signal counts, until that is fixed."
 	}
-	return s.jobTargets[i]
+	return "Jobs are still started for the work, but their size does not follow their usage until that is fixed."
 }
 
 func jobsLeftUnscaled(s *Snapshot, w *target) []Finding {
-	if w.job.Active || w.Annotations[v1alpha1.TookOverAnnotation] == "" || s.namesake(w) != nil || s.lacks(sourceAutoscalers) {
+	if w.job.Active || w.Annotations[v1alpha1.TookOverAnnotation] == "" || w.job.namesake != nil || s.lacks(sourceAutoscalers) {
 		return nil
 	}
 	return []Finding{{
@@ -101,7 +104,7 @@ func jobsLeftUnscaled(s *Snapshot, w *target) []Finding {
 }
 
 func jobsPaused(s *Snapshot, w *target) []Finding {
-	if other := s.namesake(w); !w.job.Active || w.job.Pause == nil || other != nil && other.job.startsJobs() {
+	if other := w.job.namesake; !w.job.Active || w.job.Pause == nil || other != nil && other.job.startsJobs() {
 		return nil
 	}
 	return []Finding{s.pauseOf(&w.job.autoscaler)}
@@ -112,9 +115,13 @@ func jobsCompete(s *Snapshot, w *target) (found []Finding) {
 	if w.job.Policy == nil || !w.job.startsJobs() {
 		return nil
 	}
-	queues := w.queues()
-	for _, other := range s.jobTargets {
-		if other.Namespace != w.Namespace || !other.job.startsJobs() || other.job.Policy != nil && other.Name <= w.Name {
+	others := slices.Concat(w.job.sharing...)
+	if w.job.namesake != nil {
+		others = append(others, w.job.namesake)
+	}
+	slices.SortFunc(others, func(a, b *target) int { return compareObjects(&a.Object, &b.Object) })
+	for _, other := range slices.Compact(others) {
+		if !other.job.startsJobs() || other.job.Policy != nil && other.Name <= w.Name {
 			continue
 		}
 		pause := workload.Path{"metadata", "annotations", autoscalers.Paused}.Nest("true")
@@ -122,15 +129,12 @@ func jobsCompete(s *Snapshot, w *target) (found []Finding) {
 			pause = workload.Path{"spec", "pause"}.Nest(tree{})
 		}
 		f := Finding{Fix: s.fix().say("Pause %s. Its running Jobs continue. Deleting a ScaledJob would delete its Jobs too.", &other.Object).merge(&other.Object, pause).String()}
-		switch {
-		case other.Name == w.Name:
+		if other.Name == w.Name {
 			f.Severity, f.Evidence = Error, fmt.Sprintf("It is in Apply mode, and %s is not paused.", &other.Object)
 			f.Cause = "A ScalingJob starts no Job while the ScaledJob of its name does. trimtab migrate takeover retires that one."
-		case slices.ContainsFunc(other.queues(), func(queue string) bool { return slices.Contains(queues, queue) }):
+		} else {
 			f.Severity, f.Evidence = Warning, fmt.Sprintf("It has a trigger that reads the same as one of %s.", &other.Object)
 			f.Cause = "Neither counts the other's Jobs, so each message gets a Job from both."
-		default:
-			continue
 		}
 		found = append(found, f)
 	}

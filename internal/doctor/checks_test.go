@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"sigs.k8s.io/yaml"
 
+	"github.com/trimtab-autoscaler/trimtab/internal/kube/manifest"
 	"github.com/trimtab-autoscaler/trimtab/test/fixture/cluster"
 )
 
@@ -361,4 +362,21 @@ func TestAnUnreadableObjectStopsNoOther(t *testing.T) {
 		"a mistake":       {of(bare, hpa, edit(other, "replicas: 2", "replicas: two")), "MissingCPURequest! ManifestUnreadable!"},
 		"a misspelt kind": {of(web, pinned, edit(other, "kind: Deployment", "kind: deployment")), "NoRoomToScale! ManifestUnreadable!"},
 	}.run(t)
+}
+
+func TestABadFileIsNamedInItsHeadingAndItsEffectIsSaidOnce(t *testing.T) {
+	text := strings.Join([]string{"", edit(web, "replicas: 2", "replicas: two"), edit(hpa, "maxReplicas: 3", "maxReplicas: three"), "{broken"}, "\n---\n")
+	set, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
+	badFiles, _ := manifest.BadFiles(err)
+	snapshot, err := FromManifests(t.Context(), set, Options{BadFiles: badFiles})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report := snapshot.Check()
+	expect(t, report, "ManifestUnreadable! ManifestUnreadable! ManifestUnreadable!", "ERROR ManifestUnreadable  File <stdin>\n")
+	said := slices.DeleteFunc(report.Unchecked, func(u Unchecked) bool { return u.Reason != "Not every manifest could be read." })
+	// The first needs only workloads, and the second only autoscalers.
+	if len(said) != 1 || !slices.Contains(said[0].Codes, OOMLoop) || !slices.Contains(said[0].Codes, NoRoomToScale) {
+		t.Errorf("got %+v", said)
+	}
 }

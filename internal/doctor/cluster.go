@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -72,13 +73,16 @@ func FromCluster(ctx context.Context, api *rest.Config, options Options) (*Snaps
 	}
 
 	var running sync.WaitGroup
-	for _, k := range inputKinds() {
+	var read atomic.Int64
+	kinds := slices.DeleteFunc(inputKinds(), func(k inputKind) bool { return versions[k.Group] == "" })
+	for _, k := range kinds {
 		if k.list == nil {
 			k.list = objects.ListOf(k.WithVersion(versions[k.Group]))
 		}
-		if versions[k.Group] != "" {
-			running.Go(func() { r.read(ctx, k) })
-		}
+		running.Go(func() {
+			r.read(ctx, k)
+			options.Progress("Reading the cluster", int(read.Add(1)), len(kinds))
+		})
 	}
 	running.Wait()
 	r.readSettings(ctx)
@@ -117,12 +121,17 @@ func (r *clusterReader) read(ctx context.Context, k inputKind) {
 	if k.clusterWide() {
 		namespace = metav1.NamespaceAll
 	}
+	slim := workload.CacheOptions().DefaultTransform
 	version, err := objects.List(ctx, r.client, k.list, namespace, func(obj client.Object) error {
+		// The checks also run in the controller, so they need no more of these than its cache keeps.
+		switch obj.(type) {
+		case *corev1.Pod, *corev1.Node:
+			if _, err := slim(obj); err != nil {
+				return err
+			}
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if pod, isPod := obj.(*corev1.Pod); isPod {
-			pod.ManagedFields = nil
-		}
 		// The object's own schema has let it through, so only it is left out.
 		if err := r.add(obj); err != nil {
 			name := strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/")

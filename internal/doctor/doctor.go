@@ -171,17 +171,7 @@ func (s *Snapshot) Check(names ...string) *Report {
 	report.Findings = append(report.Findings, slices.Concat(s.unreadable, s.notPermitted())...)
 	slices.SortStableFunc(report.Findings, bySeverity)
 
-	for _, missing := range slices.Sorted(maps.Keys(s.gaps)) {
-		var codes []Code
-		for _, c := range checks() {
-			if slices.Contains(c.needs, missing) {
-				codes = append(codes, c.code)
-			}
-		}
-		for _, reason := range slices.Sorted(slices.Values(s.gaps[missing])) {
-			report.Unchecked = append(report.Unchecked, Unchecked{codes, reason})
-		}
-	}
+	report.Unchecked = append(report.Unchecked, s.uncheckedGaps()...)
 	report.Unchecked = append(report.Unchecked, s.uncheckedFlux(targets)...)
 	if len(system) > 0 {
 		reason := fmt.Sprintf("Skipped as system or Trimtab workloads: %s. To check one, give its name or its namespace.", human.Count(len(system), "workload"))
@@ -189,6 +179,27 @@ func (s *Snapshot) Check(names ...string) *Report {
 	}
 	report.Workloads = len(targets)
 	return report
+}
+
+// uncheckedGaps gives each reason once, with the codes of every source that it concerns. Reasons with the same codes are together.
+func (s *Snapshot) uncheckedGaps() (unchecked []Unchecked) {
+	lacking := map[string][]source{}
+	for _, missing := range slices.Sorted(maps.Keys(s.gaps)) {
+		for reason := range s.gaps[missing] {
+			lacking[reason] = append(lacking[reason], missing)
+		}
+	}
+	all := checks()
+	for _, reason := range slices.SortedFunc(maps.Keys(lacking), func(a, b string) int { return cmp.Or(slices.Compare(lacking[a], lacking[b]), cmp.Compare(a, b)) }) {
+		var codes []Code
+		for _, c := range all {
+			if slices.ContainsFunc(c.needs, func(need source) bool { return slices.Contains(lacking[reason], need) }) {
+				codes = append(codes, c.code)
+			}
+		}
+		unchecked = append(unchecked, Unchecked{codes, reason})
+	}
+	return unchecked
 }
 
 // toJudge sets the system's workloads apart, unless the user has asked for them: by name, by namespace, with a policy, or by giving no other.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ var (
 type engine struct {
 	workload.Object
 	engineFields
-	// written is the whole object, from which a fix repeats the lists that it adds to.
+	// written has the spec alone, from which a fix repeats the lists that it adds to.
 	written tree
 	// deploys has the sync status, if any, of each object that the status lists.
 	deploys map[objectKey]string
@@ -86,7 +85,7 @@ type sourcePath struct {
 }
 
 func readEngine(obj *unstructured.Unstructured) (*engine, error) {
-	e := &engine{Object: workload.Object{GVK: obj.GroupVersionKind()}, written: obj.Object}
+	e := &engine{Object: workload.Object{GVK: obj.GroupVersionKind()}, written: tree{"spec": obj.Object["spec"]}}
 	if err := cmp.Or(e.Update(obj), objects.Decode(obj, &e.engineFields)); err != nil {
 		return nil, err
 	}
@@ -111,57 +110,11 @@ func (e *engine) plus(list workload.Path, item any) []any {
 	return append(slices.Clone(items), item)
 }
 
-// marked says that a workload's marks name this object. Argo CD writes namespace_name for an
-// Application outside its own namespace.
-func (e *engine) marked(source string) bool {
-	return source == e.Name || source == e.Namespace+"/"+e.Name || source == e.Namespace+"_"+e.Name ||
-		!stored(&e.Object) && path.Base(source) == e.Name
-}
-
-// covers says that a file lies under one of the object's paths in Git.
-func (e *engine) covers(file string) bool {
-	folder := "/" + filepath.ToSlash(filepath.Dir(file)) + "/"
-	return slices.ContainsFunc(append([]sourcePath{e.Spec.Source, {e.Spec.Path}}, e.Spec.Sources...), func(s sourcePath) bool {
-		return s.Path != "" && strings.Contains(folder, path.Clean("/"+s.Path)+"/")
-	})
-}
-
-// engineOf finds what deploys a workload. sure is false for a manifest that only shares a
-// namespace with it.
-func (s *Snapshot) engineOf(w *target, p conflict.Provenance) (_ *engine, sure bool) {
-	var byMark, byPath, byNamespace *engine
-	for _, e := range s.engines {
-		_, listed := e.deploys[keyOf(&w.Object)]
-		namespace := cmp.Or(e.Spec.Destination.Namespace, e.Spec.TargetNamespace)
-		switch {
-		case listed:
-			return e, true
-		case p.Engine != "":
-			if p.Engine == e.kind() && e.marked(p.Source) {
-				byMark = cmp.Or(byMark, e)
-			}
-		case len(e.deploys) > 0 || e.kind() == conflict.EngineFluxHelmRelease:
-		// Before 3.0, Argo CD marked what it deployed with this label alone.
-		case e.kind() == conflict.EngineArgoCD && e.marked(w.Labels["app.kubernetes.io/instance"]) && (namespace == "" || namespace == w.Namespace || w.omitsNamespace):
-			byMark = cmp.Or(byMark, e)
-		case stored(&w.Object):
-		case e.covers(s.locations[keyOf(&w.Object)]):
-			byPath = cmp.Or(byPath, e)
-		case namespace == "" || namespace == w.Namespace || w.omitsNamespace:
-			// Of several, one that has provided for the workload is the likeliest.
-			if byNamespace == nil || s.leavesReplicas(e, w) {
-				byNamespace = e
-			}
-		}
-	}
-	return cmp.Or(byMark, byPath, byNamespace), byMark != nil || byPath != nil
-}
-
 // leavesReplicas says that the engine never writes the workload's replicas.
 func (s *Snapshot) leavesReplicas(e *engine, w *target) bool {
 	switch e.kind() {
 	case conflict.EngineArgoCD:
-		return s.argoIgnoresReplicas(e, w) && slices.Contains(e.Spec.SyncPolicy.SyncOptions, respectIgnores)
+		return slices.Contains(e.Spec.SyncPolicy.SyncOptions, respectIgnores) && s.argoIgnoresReplicas(e, w)
 	case conflict.EngineFluxKustomization:
 		return ignoresReplicas(e.Spec.Ignore, w) || removesReplicas(e.Spec.Patches, w)
 	default:

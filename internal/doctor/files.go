@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	appsv1 "k8s.io/api/apps/v1"
@@ -27,7 +28,8 @@ func FromManifests(ctx context.Context, set manifest.Set, options Options) (*Sna
 	for _, err := range options.BadFiles {
 		files.addUnreadable(manifest.Object{}, err)
 	}
-	for _, object := range set.Objects {
+	for i, object := range set.Objects {
+		options.Progress("Decoding the objects", i, len(set.Objects))
 		if err := files.addManifest(object, namespace); err != nil {
 			files.addUnreadable(object, err)
 		}
@@ -68,6 +70,8 @@ func (in *inventory) addUnreadable(o manifest.Object, err error) {
 		if hasVariable(o.Node) {
 			f.Severity, f.Fix = Warning, in.fix().say("Fill its variables in with flux envsubst, and pipe the result to trimtab doctor -f -").String()
 		}
+	} else if file := manifest.FileOf(err); file != "" {
+		f.Object += " " + file
 	}
 	f.Message = f.Evidence + " " + f.Cause
 	in.unreadable = append(in.unreadable, f)
@@ -132,6 +136,8 @@ func (in *inventory) supersedes(obj client.Object, kept *target, o manifest.Obje
 	return w != nil && kept != nil && kept.Selector == nil && w.Selector != nil
 }
 
+var manifestKinds = sync.OnceValue(func() []inputKind { return append(inputKinds(), inputKind{GroupKind: crdKind}) })
+
 // decodeManifest returns nil for a kind that no check reads.
 func decodeManifest(o manifest.Object) (client.Object, error) {
 	kind := o.GroupKind()
@@ -142,10 +148,11 @@ func decodeManifest(o manifest.Object) (client.Object, error) {
 		settings := &corev1.ConfigMap{}
 		return settings, o.Into(settings)
 	}
-	for _, k := range append(inputKinds(), inputKind{GroupKind: crdKind}) {
+	for _, k := range manifestKinds() {
 		switch {
 		case k.GroupKind == kind && k.object != nil:
-			return k.object, o.Into(k.object)
+			obj, _ := k.object.DeepCopyObject().(client.Object)
+			return obj, o.Into(obj)
 		case k.GroupKind == kind:
 			return o.Unstructured()
 		case k.Group == kind.Group && strings.EqualFold(k.Kind, strings.Trim(kind.Kind, ". ")):

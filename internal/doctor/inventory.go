@@ -12,6 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,12 +45,17 @@ type Options struct {
 	BadFiles []error
 	// KubectlFlags go into each command of a fix.
 	KubectlFlags []string
+	// Progress may be nil. It is called from several goroutines, with a total of zero where that is unknown.
+	Progress func(task string, done, total int)
 }
 
 func (o *Options) setDefaults() {
 	o.Window = cmp.Or(o.Window, DefaultWindow)
 	if o.Config == nil {
 		o.Config = settings.Default()
+	}
+	if o.Progress == nil {
+		o.Progress = func(string, int, int) {}
 	}
 	if o.Now.IsZero() {
 		o.Now = time.Now()
@@ -148,6 +154,8 @@ type inventory struct {
 	*Snapshot
 	byKey   map[objectKey]*target
 	scalers []*autoscaler
+	// jobTargets are the ScalingJobs and ScaledJobs.
+	jobTargets []*target
 	// These are by namespace.
 	services    map[string][]*corev1.Service
 	quotas      map[string][]*corev1.ResourceQuota
@@ -161,7 +169,7 @@ func newInventory(now time.Time) *inventory {
 	return &inventory{
 		Snapshot: &Snapshot{
 			now: now, podUse: map[podKey]containerUse{}, nodeUse: map[string]optimizer.Resources{}, scalable: map[schema.GroupKind]bool{},
-			unserved: map[string]bool{}, gaps: map[source][]string{}, locations: map[objectKey]string{},
+			unserved: map[string]bool{}, gaps: map[source]sets.Set[string]{}, locations: map[objectKey]string{},
 		},
 		byKey: map[objectKey]*target{}, services: map[string][]*corev1.Service{}, quotas: map[string][]*corev1.ResourceQuota{},
 		limitRanges: map[string][]corev1.LimitRange{}, templateFrom: map[*target]string{}, canaryTargets: map[objectKey]bool{},

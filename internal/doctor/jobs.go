@@ -33,6 +33,10 @@ type jobScaler struct {
 	invalid error
 	// killsAt is the field of a ScaledJob that leaves its rollout other than gradual, or nil.
 	killsAt workload.Path
+	// namesake is the ScaledJob of a ScalingJob's name, or the other way round, or nil.
+	namesake *target
+	// sharing has, for each queue that it reads, all in its namespace that read the same.
+	sharing [][]*target
 }
 
 func (j *jobScaler) startsJobs() bool { return j.Active && j.Pause == nil }
@@ -82,6 +86,30 @@ func (in *inventory) addJobScaler(obj *unstructured.Unstructured, j *jobScaler, 
 	w := in.addWorkload(cron, view)
 	w.job, in.jobTargets = j, append(in.jobTargets, w)
 	return w
+}
+
+// linkJobs finds the ScalingJobs and ScaledJobs that have a name or a queue in common.
+func (in *inventory) linkJobs() {
+	type queue struct{ namespace, identity string }
+	readers, queues := map[queue][]*target{}, map[*target][]string{}
+	for _, w := range in.jobTargets {
+		queues[w] = w.queues()
+		for _, identity := range queues[w] {
+			readers[queue{w.Namespace, identity}] = append(readers[queue{w.Namespace, identity}], w)
+		}
+	}
+	for _, w := range in.jobTargets {
+		otherKind := scalingJobKind
+		if w.job.Policy != nil {
+			otherKind = scaledJobKind
+		}
+		if other := in.byKey[keyFor(w.Namespace, otherKind.Kind, w.Name)]; other != nil && other.job != nil {
+			w.job.namesake = other
+		}
+		for _, identity := range queues[w] {
+			w.job.sharing = append(w.job.sharing, readers[queue{w.Namespace, identity}])
+		}
+	}
 }
 
 // jobTargetOf returns the ScalingJob or the ScaledJob whose Job a pod belongs to, or nil.

@@ -27,7 +27,8 @@ func (in *inventory) link() {
 	in.linkScalers()
 	in.linkCanaries()
 	slices.SortFunc(in.engines, func(a, b *engine) int { return compareObjects(&a.Object, &b.Object) })
-	slices.SortFunc(in.jobTargets, func(a, b *target) int { return compareObjects(&a.Object, &b.Object) })
+	in.engineIndex = indexEngines(in.engines)
+	in.linkJobs()
 	in.linkPods()
 	in.targets = in.sorted()
 	for _, w := range in.targets {

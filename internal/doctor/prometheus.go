@@ -89,6 +89,7 @@ func (in *inventory) readPrometheus(ctx context.Context, options Options) error 
 		in.addGap(sourcePrometheus, "These need Prometheus: name one with --prometheus, or in the file given to --config.")
 		return nil
 	}
+	options.Progress("Reading Prometheus", 0, 0)
 	byServer := map[*settings.Server][]*target{}
 	for _, w := range in.targets {
 		if server := serverFor(cfg, w); server != nil {

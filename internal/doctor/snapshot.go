@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -45,8 +46,6 @@ const (
 type Snapshot struct {
 	now     time.Time
 	targets []*target
-	// jobTargets are the ScalingJobs and ScaledJobs among them.
-	jobTargets []*target
 
 	nodes []*corev1.Node
 	// nodesAutoscaled says that nodes are added for pods that do not fit.
@@ -61,6 +60,8 @@ type Snapshot struct {
 	waste   map[*target]*waste
 
 	engines []*engine
+	// engineIndex has places in engines.
+	engineIndex engineIndex
 	// argoIgnores has Argo CD's system-wide ignore rules, by the key in its ConfigMap.
 	argoIgnores map[string]string
 	// scalable says which kinds have a scale subresource, where that is known.
@@ -72,7 +73,7 @@ type Snapshot struct {
 	renewed map[string]time.Time
 
 	// gaps says why sources are missing, and denied lists the resources that were forbidden to user.
-	gaps   map[source][]string
+	gaps   map[source]sets.Set[string]
 	denied []string
 	user   string
 	// unreadable has a finding for each file or object that was left out.
@@ -88,9 +89,10 @@ type Snapshot struct {
 func (s *Snapshot) lacks(missing source) bool { return len(s.gaps[missing]) > 0 }
 
 func (s *Snapshot) addGap(missing source, reason string) {
-	if !slices.Contains(s.gaps[missing], reason) {
-		s.gaps[missing] = append(s.gaps[missing], reason)
+	if s.gaps[missing] == nil {
+		s.gaps[missing] = sets.New[string]()
 	}
+	s.gaps[missing].Insert(reason)
 }
 
 // containerUse is what one pod's containers use, by name.

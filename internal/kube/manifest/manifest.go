@@ -151,7 +151,7 @@ func (r *reader) readFile(path string) error {
 			problems = append(problems, err)
 		}
 	}
-	r.problems = append(r.problems, problems...)
+	r.problems = append(r.problems, inFile(name, problems)...)
 	return nil
 }
 
