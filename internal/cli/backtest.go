@@ -15,6 +15,7 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/format/human"
+	"github.com/trimtab-autoscaler/trimtab/internal/format/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator/backtest"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator/results"
@@ -80,17 +81,17 @@ func (f *backtestFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	trial, err := f.prepare(cmd, args)
-	if err != nil {
-		return err
-	}
-	history, err := signals.NewHistory(trial.config)
-	if err != nil {
-		return err
-	}
-	subject := trial.Subject
-
-	return f.present(cmd, func(ctx context.Context, progress *results.Progress) (*results.Comparison, error) {
+	return f.present(cmd, func(ctx context.Context, progress *terminal.Progress) (*results.Comparison, error) {
+		trial, err := f.prepare(cmd, args, progress)
+		if err != nil {
+			return nil, err
+		}
+		history, err := signals.NewHistory(trial.config)
+		if err != nil {
+			return nil, err
+		}
+		subject := trial.Subject
+		progress.Set("Reading the history", 0, 0)
 		notes, err := trial.findRequestMetrics(ctx, history, end)
 		if err != nil {
 			return nil, fmt.Errorf("%s: find its request metrics: %w", subject, err)

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/format/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/policyfile"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/scan/inventory"
@@ -48,7 +49,7 @@ func (t *trial) findRequestMetrics(ctx context.Context, history *signals.History
 }
 
 // prepare finds the server, and the policy that the workload would really run by.
-func (f *backtestFlags) prepare(cmd *cobra.Command, args []string) (t *trial, err error) {
+func (f *backtestFlags) prepare(cmd *cobra.Command, args []string, progress *terminal.Progress) (t *trial, err error) {
 	policy, err := f.readPolicy(cmd)
 	if err != nil {
 		return nil, err
@@ -73,6 +74,7 @@ func (f *backtestFlags) prepare(cmd *cobra.Command, args []string) (t *trial, er
 
 	conn, unread := f.reachCluster(cmd, len(t.config.Prometheus.Servers) > 0)
 	if unread == nil {
+		progress.Set(readingCluster, 0, 0)
 		if _, err := f.sources.locate(cmd, conn, t.namespace, t.config); err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/format/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/policyfile"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator/results"
 )
@@ -49,7 +50,7 @@ func (f *comparisonFlags) readPolicy(cmd *cobra.Command) (*v1alpha1.ScalingPolic
 }
 
 // present checks that the report can be written, runs the comparison with progress, and hands it over.
-func (f *comparisonFlags) present(cmd *cobra.Command, run func(context.Context, *results.Progress) (*results.Comparison, error)) error {
+func (f *comparisonFlags) present(cmd *cobra.Command, run func(context.Context, *terminal.Progress) (*results.Comparison, error)) error {
 	var page *results.File
 	if !f.noReport {
 		var err error
@@ -58,7 +59,7 @@ func (f *comparisonFlags) present(cmd *cobra.Command, run func(context.Context, 
 			return err
 		}
 	}
-	progress := results.StartProgress(cmd.ErrOrStderr())
+	progress := startProgress(cmd)
 	var comparison *results.Comparison
 	ctx := cmd.Context()
 	err := untilInterrupted(ctx, func() (err error) {

@@ -73,11 +73,15 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
 	if err != nil {
 		return err
 	}
-	snapshot, err := f.gather(cmd)
+	progress := startProgress(cmd)
+	defer progress.Stop()
+	snapshot, err := f.gather(cmd, progress)
 	if err != nil {
 		return err
 	}
+	progress.Set("Checking the workloads", 0, 0)
 	report := snapshot.Check(names...)
+	progress.Stop()
 	if len(names) > 0 && report.Workloads == 0 {
 		return fmt.Errorf("found no workload or autoscaler named %s; check the name and the namespace\n%s", strings.Join(names, " or "), report.UncheckedText())
 	}
@@ -92,9 +96,10 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
 	return err
 }
 
-func (f *doctorFlags) gather(cmd *cobra.Command) (*doctor.Snapshot, error) {
+func (f *doctorFlags) gather(cmd *cobra.Command, progress *terminal.Progress) (*doctor.Snapshot, error) {
+	f.options.Progress = progress.Set
 	if len(f.files) > 0 {
-		set, readErr := manifest.Read(f.files, cmd.InOrStdin())
+		set, readErr := readManifests(cmd, f.files, progress)
 		badFiles, err := manifest.BadFiles(readErr)
 		if err != nil || readErr != nil && len(set.Objects) == 0 {
 			return nil, readErr
@@ -117,6 +122,7 @@ func (f *doctorFlags) gather(cmd *cobra.Command) (*doctor.Snapshot, error) {
 	if err := conn.reach(cmd.Context()); err != nil {
 		return nil, fmt.Errorf("%w; or check manifests with -f", err)
 	}
+	progress.Set(readingCluster, 0, 0)
 	f.options.Fallback = conn.namespace
 	f.options.KubectlFlags = kubectlFlags(cmd)
 	if _, err := f.sources.locate(cmd, conn, f.options.Namespace, f.options.Config); err != nil {

@@ -80,25 +80,25 @@ func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 	if records && f.folder == "" || !records && cmd.Flags().Changed("since") {
 		return usageError{errors.New("name the folder for the recording with --record")}
 	}
+	progress := startProgress(cmd)
+	defer progress.Stop()
 	conn, err := f.connect(cmd)
 	if err != nil {
 		return err
 	}
 	ctx := cmd.Context()
-	switch job, err := conn.scalingJob(ctx, name); {
-	case err != nil:
-		return err
-	case job != nil:
-		return f.explainJob(cmd, conn, job)
-	}
-	policy, err := conn.policy(ctx, name)
+	policy, job, err := conn.policyOrJob(ctx, name)
 	if err != nil {
 		return err
+	}
+	progress.Set(askingController, 0, 0)
+	if job != nil {
+		return f.explainJob(cmd, conn, job, progress)
 	}
 	asker := inquiry.Asker{Client: conn.client, Wait: f.wait, Shard: shard.Of(policy)}
 	var parts []recording.Part
 	if records {
-		parts, err = f.record(ctx, asker, policy)
+		parts, err = f.record(ctx, asker, policy, progress)
 		if err != nil {
 			return fmt.Errorf("record %s/%s: %w", policy.Namespace, policy.Name, err)
 		}
@@ -114,6 +114,7 @@ func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 	default:
 		explanation = explain.FromController(policy, answer.Figures, answer.Time)
 	}
+	progress.Stop()
 	explanation.Recording = parts
 	if f.format == formatJSON {
 		return terminal.WriteJSON(cmd.OutOrStdout(), explanation)
@@ -127,19 +128,6 @@ func questionAbout(policy *v1alpha1.ScalingPolicy, topic v1alpha1.InquiryTopic) 
 
 // policyKind matches what `kubectl get -o name` and kubectl's short names put before a policy's name.
 var policyKind = regexp.MustCompile(`(?i)^(tsp|scalingpolicy|scalingpolicies)(\.autoscaling\.trimtab\.dev)?/`)
-
-func (c *connection) policy(ctx context.Context, name string) (*v1alpha1.ScalingPolicy, error) {
-	name = policyKind.ReplaceAllString(name, "")
-	if name == "" || strings.Contains(name, "/") {
-		return nil, usageError{fmt.Errorf("%q is not a policy's name; give the name alone, and its namespace with -n", name)}
-	}
-	policy := &v1alpha1.ScalingPolicy{}
-	err := c.client.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, policy)
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("namespace %s has no ScalingPolicy %q; to list them, run: kubectl get scalingpolicies -A", c.namespace, name)
-	}
-	return policy, c.explainPolicyError(err)
-}
 
 func (c *connection) explainPolicyError(err error) error {
 	switch {
@@ -165,7 +153,7 @@ func (c *connection) stored(ctx context.Context, policy *v1alpha1.ScalingPolicy)
 }
 
 // record fetches the segments one at a time, all from the controller that listed them.
-func (f *explainFlags) record(ctx context.Context, asker inquiry.Asker, policy *v1alpha1.ScalingPolicy) ([]recording.Part, error) {
+func (f *explainFlags) record(ctx context.Context, asker inquiry.Asker, policy *v1alpha1.ScalingPolicy, progress *terminal.Progress) ([]recording.Part, error) {
 	folder, err := recording.NewFolder(f.folder, client.ObjectKeyFromObject(policy))
 	if err != nil {
 		return nil, err
@@ -175,10 +163,11 @@ func (f *explainFlags) record(ctx context.Context, asker inquiry.Asker, policy *
 	if err != nil {
 		return nil, err
 	}
-	for _, span := range list.Spans {
+	for i, span := range list.Spans {
 		if list.Time.Sub(span.To) > f.since {
 			continue
 		}
+		progress.Set("Fetching the recording", i, len(list.Spans))
 		question.Controller, question.Segment = list.Controller, span.Number
 		answer, err := asker.Ask(ctx, question, policy.UID)
 		if err == nil && answer.Segment != nil {

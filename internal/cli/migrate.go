@@ -57,16 +57,20 @@ A file may have %d MiB, and all together %d MiB.`, manifest.MaxFileBytes>>20, ma
 }
 
 func (f *migrateFlags) run(cmd *cobra.Command) error {
-	input, badFiles, err := f.read(cmd)
+	progress := startProgress(cmd)
+	defer progress.Stop()
+	input, badFiles, err := f.read(cmd, progress)
 	if err != nil {
 		return err
 	}
-	result := migrate.Convert(input)
+	progress.Set("Converting the autoscalers", 0, 0)
+	result, hasPolicies := migrate.Convert(input), len(input.Existing)+len(input.ExistingJobs) > 0
 	if len(f.paths) == 0 {
-		if err := f.noteSizing(cmd, result.Policies); err != nil {
+		if err := f.noteSizing(cmd, result.Policies, progress); err != nil {
 			result.Remarks = append(result.Remarks, "continuing without an estimate of the savings: "+err.Error())
 		}
 	}
+	progress.Stop()
 	if err := migrate.Write(cmd.OutOrStdout(), result.Policies, result.Jobs...); err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func (f *migrateFlags) run(cmd *cobra.Command) error {
 		return fmt.Errorf("not everything was converted; %s, errors: %d", summary, len(problems))
 	case len(result.Jobs) > 0:
 		say(summary)
-	case len(result.Policies) == 0 && len(input.Existing)+len(input.ExistingJobs) > 0:
+	case len(result.Policies) == 0 && hasPolicies:
 		say("Found nothing left to convert.")
 	case len(result.Policies) == 0 && len(f.paths) > 0:
 		say("Found no HPA, VPA, ScaledObject or ScaledJob to convert in: " + strings.Join(f.paths, ", "))
@@ -106,19 +110,23 @@ func (f *migrateFlags) run(cmd *cobra.Command) error {
 }
 
 // read goes on past bad files, so that one stray template does not stop a whole repository.
-func (f *migrateFlags) read(cmd *cobra.Command) (input migrate.Input, badFiles []error, err error) {
+func (f *migrateFlags) read(cmd *cobra.Command, progress *terminal.Progress) (input migrate.Input, badFiles []error, err error) {
 	if len(f.paths) == 0 {
 		conn, err := f.cluster.connect(cmd)
+		if err == nil {
+			err = conn.reach(cmd.Context())
+		}
 		if err != nil {
 			return input, nil, err
 		}
+		progress.Set(readingCluster, 0, 0)
 		first, second := objects.ShareLists(conn.client)
 		f.conn, conn.client = conn, second
 		input, err = migrate.FromCluster(cmd.Context(), first, conn.namespace)
 		input.LeaveSystem = f.cluster.allNamespaces
 		return input, nil, err
 	}
-	set, err := manifest.Read(f.paths, cmd.InOrStdin())
+	set, err := readManifests(cmd, f.paths, progress)
 	badFiles, err = manifest.BadFiles(err)
 	namespace := f.cluster.givenNamespace()
 	if f.cluster.allNamespaces {

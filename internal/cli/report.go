@@ -48,6 +48,8 @@ func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	progress := startProgress(cmd)
+	defer progress.Stop()
 	conn, err := f.connect(cmd)
 	if err != nil {
 		return err
@@ -56,7 +58,7 @@ func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
 	source := savings.Source{Asker: inquiry.Asker{Client: conn.client, Wait: f.wait}, Namespace: conn.namespace, History: f.format != formatTable}
 	var policies v1alpha1.ScalingPolicyList
 	if len(args) > 0 {
-		policy, err := conn.policyOrView(ctx, args[0])
+		policy, _, err := conn.policyOrJob(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -70,13 +72,17 @@ func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		views, viewsErr = conn.scalingJobViews(ctx)
 	}
+	progress.Set(askingController, 0, 0)
+	source.Progress = progress.Set
 	report := source.Read(ctx, append(policies.Items, views...), time.Now())
 	if viewsErr != nil {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("The totals lack any ScalingJobs: %v.", viewsErr))
 	}
 	if len(args) == 0 {
+		progress.Set("Reading the nodes and their pods", 0, 0)
 		report.ReadNodes(ctx, conn.client, conn.config, cfg)
 	}
+	progress.Stop()
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted")

@@ -24,34 +24,30 @@ import (
 // scalingJobKind is policyKind for a ScalingJob.
 var scalingJobKind = regexp.MustCompile(`(?i)^(tsj|scalingjob|scalingjobs)(\.autoscaling\.trimtab\.dev)?/`)
 
-// scalingJob returns the ScalingJob that an argument names, or nil if it names none. A bare name is a policy's, if there is one.
-func (c *connection) scalingJob(ctx context.Context, argument string) (*v1alpha1.ScalingJob, error) {
-	job, key := &v1alpha1.ScalingJob{}, client.ObjectKey{Namespace: c.namespace, Name: scalingJobKind.ReplaceAllString(argument, "")}
-	if key.Name == "" || strings.Contains(key.Name, "/") {
-		return nil, nil
+// policyOrJob returns the policy that an argument names, or the ScalingJob with its view. A bare name is a policy's, if there is one.
+func (c *connection) policyOrJob(ctx context.Context, argument string) (*v1alpha1.ScalingPolicy, *v1alpha1.ScalingJob, error) {
+	name, onlyJob := policyKind.ReplaceAllString(argument, ""), scalingJobKind.MatchString(argument)
+	if onlyJob {
+		name = scalingJobKind.ReplaceAllString(argument, "")
 	}
-	if key.Name == argument {
-		if apierrors.IsNotFound(c.client.Get(ctx, key, &v1alpha1.ScalingPolicy{})) && c.client.Get(ctx, key, job) == nil {
-			return job, nil
+	if name == "" || strings.Contains(name, "/") {
+		return nil, nil, usageError{fmt.Errorf("%q is not a policy's name; give the name alone, and its namespace with -n", name)}
+	}
+	key, policy, job := client.ObjectKey{Namespace: c.namespace, Name: name}, &v1alpha1.ScalingPolicy{}, &v1alpha1.ScalingJob{}
+	if onlyJob {
+		err := c.client.Get(ctx, key, job)
+		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+			return nil, nil, fmt.Errorf("namespace %s has no ScalingJob %q; to list them, run: kubectl get scalingjobs -A", key.Namespace, name)
 		}
-		return nil, nil
+		return scalingjob.View(job), job, err
 	}
-	err := c.client.Get(ctx, key, job)
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("namespace %s has no ScalingJob %q; to list them, run: kubectl get scalingjobs -A", key.Namespace, key.Name)
+	switch err := c.client.Get(ctx, key, policy); {
+	case !apierrors.IsNotFound(err):
+		return policy, nil, c.explainPolicyError(err)
+	case name == argument && c.client.Get(ctx, key, job) == nil:
+		return scalingjob.View(job), job, nil
 	}
-	return job, err
-}
-
-// policyOrView returns the policy, or the view of the ScalingJob, that an argument names.
-func (c *connection) policyOrView(ctx context.Context, argument string) (*v1alpha1.ScalingPolicy, error) {
-	switch job, err := c.scalingJob(ctx, argument); {
-	case err != nil:
-		return nil, err
-	case job != nil:
-		return scalingjob.View(job), nil
-	}
-	return c.policy(ctx, argument)
+	return nil, nil, fmt.Errorf("namespace %s has no ScalingPolicy %q; to list them, run: kubectl get scalingpolicies -A", key.Namespace, name)
 }
 
 // scalingJobViews has none for a cluster whose CRDs are of an earlier release.
@@ -66,7 +62,7 @@ func (c *connection) scalingJobViews(ctx context.Context) (views []v1alpha1.Scal
 	return views, nil
 }
 
-func (f *explainFlags) explainJob(cmd *cobra.Command, conn *connection, job *v1alpha1.ScalingJob) error {
+func (f *explainFlags) explainJob(cmd *cobra.Command, conn *connection, job *v1alpha1.ScalingJob, progress *terminal.Progress) error {
 	if f.folder != "" {
 		return usageError{errors.New("only a ScalingPolicy can be recorded; leave out --record")}
 	}
@@ -79,6 +75,7 @@ func (f *explainFlags) explainJob(cmd *cobra.Command, conn *connection, job *v1a
 		err = errors.New("the controller's answer is empty")
 	}
 	explanation := explain.OfScalingJob(job, conn.stored(ctx, view), answer, err, time.Now())
+	progress.Stop()
 	if f.format == formatJSON {
 		return terminal.WriteJSON(cmd.OutOrStdout(), explanation)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/format/human"
 	"github.com/trimtab-autoscaler/trimtab/internal/format/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/scan"
-	"github.com/trimtab-autoscaler/trimtab/internal/simulator/results"
 )
 
 type scanFlags struct {
@@ -52,11 +51,14 @@ func (f *scanFlags) run(cmd *cobra.Command, _ []string) error {
 	if err := f.checkFlags(); err != nil {
 		return usageError{err}
 	}
-	conn, err := f.prepare(cmd)
+	progress := startProgress(cmd)
+	defer progress.Stop()
+	conn, err := f.prepare(cmd, progress)
 	if err != nil {
 		return err
 	}
-	report, err := runScan(cmd, conn, f.options)
+	report, err := runScan(cmd, conn, f.options, progress)
+	progress.Stop()
 	if err != nil {
 		return err
 	}
@@ -80,11 +82,10 @@ func (f *scanFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 }
 
-func runScan(cmd *cobra.Command, conn *connection, options scan.Options) (*scan.Report, error) {
-	ctx, progress := cmd.Context(), results.StartProgress(cmd.ErrOrStderr())
+func runScan(cmd *cobra.Command, conn *connection, options scan.Options, progress *terminal.Progress) (*scan.Report, error) {
+	ctx := cmd.Context()
 	options.Progress = progress.Set
 	report, err := scan.Run(ctx, conn.config, conn.client, options)
-	progress.Stop()
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted; nothing was written")
 	}
@@ -101,7 +102,7 @@ func (f *scanFlags) checkFlags() error {
 }
 
 // prepare completes the options.
-func (f *scanFlags) prepare(cmd *cobra.Command) (conn *connection, err error) {
+func (f *scanFlags) prepare(cmd *cobra.Command, progress *terminal.Progress) (conn *connection, err error) {
 	o := &f.options
 	o.Config, err = f.sources.load()
 	if err != nil {
@@ -118,6 +119,7 @@ func (f *scanFlags) prepare(cmd *cobra.Command) (conn *connection, err error) {
 	if err := conn.reach(cmd.Context()); err != nil {
 		return nil, err
 	}
+	progress.Set(readingCluster, 0, 0)
 	found, err := f.sources.locate(cmd, conn, o.Namespace, o.Config)
 	o.Fallback, o.KubectlFlags, o.Now = conn.namespace, kubectlFlags(cmd), time.Now()
 	o.Prometheus = scan.Prometheus{Description: found.Description, HelmFlag: found.HelmFlag}

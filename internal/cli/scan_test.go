@@ -136,6 +136,8 @@ func TestScanOnARealClusterAndPrometheus(t *testing.T) {
 	t.Run("finding Prometheus", c.testFinding)
 	t.Run("a user of one namespace", c.testConfinedUser)
 	t.Run("backtest runs the same policy", c.testBacktest)
+	t.Run("migrate reads only the history that it prints", c.testMigrateReadsOnlyTheHistoryThatItPrints)
+	t.Run("a name is fetched once", c.testNameIsFetchedOnce)
 }
 
 // printedPolicy returns the file of the policy that a command prints for web.

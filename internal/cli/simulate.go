@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/format/csvfile"
+	"github.com/trimtab-autoscaler/trimtab/internal/format/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator/compare"
 	"github.com/trimtab-autoscaler/trimtab/internal/simulator/results"
@@ -70,7 +71,7 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 	if !(f.scale > 0) || math.IsInf(f.scale, 0) {
 		return usageError{fmt.Errorf("--scale is %v; it must be a number above zero", f.scale)}
 	}
-	return f.present(cmd, func(ctx context.Context, progress *results.Progress) (*results.Comparison, error) {
+	return f.present(cmd, func(ctx context.Context, progress *terminal.Progress) (*results.Comparison, error) {
 		s, err := f.setUp(cmd)
 		if err != nil {
 			return nil, err

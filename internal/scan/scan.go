@@ -54,6 +54,8 @@ type Options struct {
 	KubectlFlags []string
 	// WithoutDoctor leaves out doctor's findings, for which the cluster is read again.
 	WithoutDoctor bool
+	// Only, unless it is nil, chooses the workloads to report on.
+	Only func(*inventory.Subject) bool
 	// Progress may be nil. It is called from several goroutines.
 	Progress func(task string, done, total int)
 }
@@ -80,7 +82,7 @@ func Run(ctx context.Context, api *rest.Config, c client.Client, options Options
 	if s.Progress == nil {
 		s.Progress = func(string, int, int) {}
 	}
-	s.Progress("Reading the cluster", 0, 1)
+	s.Progress("Reading the cluster", 0, 0)
 	s.history, err = signals.NewHistory(s.Config)
 	if err != nil {
 		return nil, err
@@ -93,6 +95,9 @@ func Run(ctx context.Context, api *rest.Config, c client.Client, options Options
 	if err != nil {
 		return nil, err
 	}
+	if s.Only != nil {
+		subjects = slices.DeleteFunc(subjects, func(subject *inventory.Subject) bool { return !s.Only(subject) })
+	}
 	s.report = &Report{
 		Time: s.Now.UTC().Truncate(time.Second), Namespace: s.inventory.Namespace, Prometheus: s.Prometheus, GroupBy: s.GroupBy, Workloads: make([]Workload, len(subjects)),
 	}
@@ -104,6 +109,7 @@ func Run(ctx context.Context, api *rest.Config, c client.Client, options Options
 			checked, doctorErr = doctor.FromCluster(ctx, api, doctor.Options{Namespace: s.inventory.Namespace, Config: s.Config, Now: s.Now, KubectlFlags: s.KubectlFlags})
 		})
 	}
+	s.Progress("Reading the history", 0, 0)
 	s.judgeAll(ctx, subjects)
 	checking.Wait()
 	if doctorErr != nil {

@@ -34,6 +34,8 @@ type Source struct {
 	// Namespace and Name are what the caller asked about. Empty means all.
 	Namespace, Name string
 	History         bool
+	// Progress may be nil.
+	Progress func(task string, done, total int)
 }
 
 type ledgers = map[types.UID]*ledger.Ledger
@@ -80,6 +82,9 @@ func (s Source) readCheckpoints(ctx context.Context, policies map[client.ObjectK
 	found = ledgers{}
 	// One damaged checkpoint does not keep the others from being read.
 	open := func(checkpoint *v1alpha1.ScalingCheckpoint) error {
+		if s.Progress != nil {
+			s.Progress("Reading the checkpoints", len(found), len(policies))
+		}
 		key := client.ObjectKeyFromObject(checkpoint)
 		if account, err := LedgerIn(checkpoint, policies[key]); err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("%s: %w", key, err))

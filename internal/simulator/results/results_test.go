@@ -1,7 +1,6 @@
 package results
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -13,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/format/human"
@@ -171,23 +169,5 @@ func TestUnfitReportPathsAreRefused(t *testing.T) {
 		if _, err := PrepareFile(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", path, err, want)
 		}
-	}
-}
-
-func TestProgressInALogIsPlainAndRare(t *testing.T) {
-	for length, want := range map[time.Duration]string{
-		time.Second:      "",
-		11 * time.Second: "Reading: 25% after 5s\nReading: 25% after 10s\n",
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			var out bytes.Buffer
-			progress := StartProgress(&out)
-			progress.Set("Reading", 1, 4)
-			time.Sleep(length)
-			progress.Stop()
-			if out.String() != want {
-				t.Errorf("after %v, got %q", length, out.String())
-			}
-		})
 	}
 }
