@@ -18,12 +18,11 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunks"
 	"github.com/prometheus/prometheus/tsdb/index"
 
+	"github.com/trimtab-autoscaler/trimtab/test/fixture/cluster"
 	"github.com/trimtab-autoscaler/trimtab/test/fixture/series"
 )
 
 const (
-	// minutes is eight days of scrapes, a minute apart as by Prometheus's default.
-	minutes         = 8 * 24 * 60
 	samplesPerChunk = 120
 	// kinds is how many different histories there are. Workloads share their chunks, which makes writing them cheap.
 	kinds            = 40
@@ -58,16 +57,18 @@ func (s *podSeries) add(at time.Time, value float64) {
 	s.chunks[len(s.chunks)-1].MaxTime = at.UnixMilli()
 }
 
-// newHistory gives every second kind an HPA, and every fourth a sidecar.
-func newHistory(kind int, end time.Time) *history {
+// newHistory gives every second kind an HPA, and every fourth a sidecar. Its scrapes are a minute apart, as by Prometheus's
+// default. size multiplies the load and the replicas.
+func newHistory(kind, size int, end time.Time) *history {
 	const seriesPerContainer = 4
-	h, rng := &history{autoscaled: kind%2 == 0, containers: []string{"app", "proxy"}[:1+min(kind%4/3, 1)]}, rand.New(rand.NewPCG(1, uint64(kind)))
-	peak, pods := 0.2+1.6*rng.Float64(), 0
+	h, rng := &history{autoscaled: kind%2 == 0, containers: []string{"app", "proxy"}[:1+min(kind%4/3, 1)]}, rand.New(rand.NewPCG(*seed, uint64(kind)))
+	peak, pods := float64(size)*(0.2+1.6*rng.Float64()), 0
+	minutes := int(length.Minutes())
 	for minute := range minutes {
 		load := peak * (0.6 + 0.4*math.Sin(2*math.Pi*float64(minute)/(24*60)+float64(kind))) * math.Exp(0.1*rng.NormFloat64())
-		replicas := 3
+		replicas := 3 * size
 		if h.autoscaled {
-			replicas = min(max(int(math.Ceil(load/0.35)), minPods), maxPods)
+			replicas = min(max(int(math.Ceil(load/0.35)), size*minPods), size*maxPods)
 			if minute%15 != 0 {
 				replicas = max(replicas, len(h.livePods))
 			}
@@ -100,12 +101,34 @@ func newHistory(kind int, end time.Time) *history {
 	return h
 }
 
+func newHistories(end time.Time) []*history {
+	histories := make([]*history, kinds)
+	for kind := range histories {
+		histories[kind] = newHistory(kind, 1, end)
+	}
+	return histories
+}
+
 func nameOf(i int) series.Workload {
 	return series.Workload{Namespace: fmt.Sprint("team-", i/perNamespace), Name: fmt.Sprint("service-", i)}
 }
 
+// recorded is a workload with its history.
+type recorded struct {
+	series.Workload
+	*history
+}
+
+// startPrometheus serves the workloads' history.
+func startPrometheus(b *testing.B, all []recorded, end time.Time) *cluster.Prometheus {
+	b.Helper()
+	data := b.TempDir()
+	b.Logf("%d series", writeBlock(b, data, all, end))
+	return cluster.StartPrometheus(b, cluster.PrometheusOptions{Data: data})
+}
+
 // writeBlock writes the workloads' series as one block of Prometheus's storage. promtool would take minutes to read them as text.
-func writeBlock(b *testing.B, data string, histories []*history, workloads int, end time.Time) (seriesCount int) {
+func writeBlock(b *testing.B, data string, all []recorded, end time.Time) (seriesCount int) {
 	b.Helper()
 	const id = "01J00000000000000000000000"
 	type entry struct {
@@ -114,9 +137,8 @@ func writeBlock(b *testing.B, data string, histories []*history, workloads int, 
 	}
 	var entries []entry
 	symbols, dir := map[string]bool{}, filepath.Join(data, id)
-	for i := range workloads {
-		w := nameOf(i)
-		for _, s := range histories[i%kinds].series {
+	for _, w := range all {
+		for _, s := range w.series {
 			set := labels.FromStrings("__name__", s.metric, "namespace", w.Namespace, "pod", w.PodName(s.pod), "container", s.container, "resource", s.resource).WithoutEmpty()
 			set.Range(func(l labels.Label) { symbols[l.Name], symbols[l.Value] = true, true })
 			entries = append(entries, entry{set, s.chunks})
@@ -134,7 +156,7 @@ func writeBlock(b *testing.B, data string, histories []*history, workloads int, 
 		must(b, chunkWriter.WriteChunks(e.chunks...))
 		must(b, indexWriter.AddSeries(storage.SeriesRef(i), e.labels, e.chunks...))
 	}
-	meta := fmt.Appendf(nil, `{"ulid": %q, "minTime": %d, "maxTime": %d, "version": 1, "compaction": {"level": 1}}`, id, end.Add(-minutes*time.Minute).UnixMilli(), end.UnixMilli()+1)
+	meta := fmt.Appendf(nil, `{"ulid": %q, "minTime": %d, "maxTime": %d, "version": 1, "compaction": {"level": 1}}`, id, end.Add(-*length).UnixMilli(), end.UnixMilli()+1)
 	must(b, errors.Join(chunkWriter.Close(), indexWriter.Close(), os.WriteFile(filepath.Join(dir, "meta.json"), meta, 0o600)))
 	return len(entries)
 }

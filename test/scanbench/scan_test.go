@@ -1,91 +1,40 @@
 package scanbench
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/trimtab-autoscaler/trimtab/internal/cli"
 	"github.com/trimtab-autoscaler/trimtab/internal/scan"
 	"github.com/trimtab-autoscaler/trimtab/test/fixture/cluster"
 )
 
-var (
-	workloads = flag.Int("workloads", 400, "how many workloads to scan")
-	inProcess = flag.Bool("in-process", false, "run scan inside the benchmark, for -cpuprofile and -memprofile")
-)
-
 func BenchmarkScan(b *testing.B) {
-	env, err := cluster.Start(cluster.Options{})
-	must(b, err)
-	b.Cleanup(func() { must(b, env.Stop()) })
-	end, histories := time.Now().Truncate(time.Minute), make([]*history, kinds)
-	for kind := range histories {
-		histories[kind] = newHistory(kind, end)
+	env, end := startCluster(b), time.Now().Truncate(time.Minute)
+	histories, all := newHistories(end), make([]recorded, *workloads)
+	for i := range all {
+		all[i] = recorded{nameOf(i), histories[i%kinds]}
 	}
-	pods := createObjects(b, env, histories)
-	data := b.TempDir()
-	count := writeBlock(b, data, histories, *workloads, end)
-	prometheus := cluster.StartPrometheus(b, cluster.PrometheusOptions{Data: data})
-	b.Logf("%d workloads, %d pods, %d series", *workloads, pods, count)
-
-	args := []string{"scan", "-A", "-o", "json", "--kubeconfig", env.Kubeconfig, "--prometheus", prometheus.URL}
-	var stdout bytes.Buffer
-	for b.Loop() {
-		stdout.Reset()
-		if *inProcess {
-			cli.Run(b.Context(), "trimtab", args, nil, &stdout, os.Stderr)
-			continue
-		}
-		cmd := exec.CommandContext(b.Context(), filepath.Join(cluster.Path(), "bin", "trimtab"), args...)
-		cmd.Stdout, cmd.Stderr = &stdout, os.Stderr
-		// The figures are for a user, who has set neither.
-		cmd.Env = append(os.Environ(), "GOGC=", "GOMEMLIMIT=")
-		must(b, cmd.Start())
-		peak := watchMemory(cmd.Process.Pid)
-		must(b, cmd.Wait())
-		b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "scan-CPU-s")
-		b.ReportMetric(float64(<-peak)/(1<<20), "scan-MiB")
-	}
+	b.Logf("%d workloads, %d pods", *workloads, createObjects(b, env, histories))
+	prometheus := startPrometheus(b, all, end)
+	stdout := measure(b, "scan", "-A", "-o", "json", "--kubeconfig", env.Kubeconfig, "--prometheus", prometheus.URL)
 	prometheus.Kill()
 	b.ReportMetric(prometheus.CPUTime().Seconds()/float64(b.N), "prometheus-CPU-s")
 
 	var report scan.Report
-	must(b, json.Unmarshal(stdout.Bytes(), &report))
-	if len(report.Workloads) != *workloads || slices.ContainsFunc(report.Workloads, func(w scan.Workload) bool { return w.Evidence.Strength != scan.Strong }) {
-		b.Errorf("not every workload has a week of history: %v", report.Warnings)
+	must(b, json.Unmarshal([]byte(stdout), &report))
+	if len(report.Workloads) != *workloads || slices.ContainsFunc(report.Workloads, func(w scan.Workload) bool { return w.Evidence.Hours < 0.9*length.Hours() }) {
+		b.Errorf("not every workload has its whole history: %v", report.Warnings)
 	}
 	b.Logf("%+v", report.Total)
-}
-
-// watchMemory gives a process's peak once it has ended. Its resource usage would also count the memory of the benchmark that forked it.
-func watchMemory(pid int) <-chan uint64 {
-	peak := make(chan uint64, 1)
-	go func() {
-		var highest uint64
-		process, err := procfs.NewProc(pid)
-		for tick := time.Tick(20 * time.Millisecond); err == nil; <-tick {
-			var status procfs.ProcStatus
-			status, err = process.NewStatus()
-			highest = max(highest, status.VmHWM)
-		}
-		peak <- highest
-	}()
-	return peak
 }
 
 // createObjects gives each namespace two nodes, and returns the number of pods.
