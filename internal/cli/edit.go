@@ -78,7 +78,9 @@ var asFlags = strings.NewReplacer(
 )
 
 func (o *editOptions) run(cmd *cobra.Command, name string) error {
-	policy, target, err := o.readPolicy(cmd, name)
+	progress := startProgress(cmd)
+	defer progress.Stop()
+	policy, target, err := o.readPolicy(cmd, name, progress)
 	if err != nil {
 		return err
 	}
@@ -104,6 +106,7 @@ func (o *editOptions) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	index := manifests.NewIndex(repository.Files())
+	progress.Set("Searching the checkout", 0, 0)
 	have, err := index.Read(where, target)
 	if err != nil {
 		return errors.New(terminal.Printable(asFlags.Replace(err.Error())))
@@ -112,8 +115,12 @@ func (o *editOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
+	progress.Set("Checking the edit", 0, 0)
 	edits, err := index.Edit(where, target, wanted)
-	if err != nil {
+	progress.Stop()
+	if cmd.Context().Err() != nil {
+		return errors.New("interrupted; nothing was written")
+	} else if err != nil {
 		return errors.New(terminal.Printable(asFlags.Replace(err.Error())))
 	}
 	if len(edits) == 0 {
@@ -169,7 +176,7 @@ func (o *editOptions) location(policy *v1alpha1.ScalingPolicy) (where v1alpha1.G
 }
 
 // readPolicy also returns the policy's workload, with what a cluster, if there is one, tells of its release.
-func (o *editOptions) readPolicy(cmd *cobra.Command, name string) (policy *v1alpha1.ScalingPolicy, target manifests.Target, err error) {
+func (o *editOptions) readPolicy(cmd *cobra.Command, name string, progress *terminal.Progress) (policy *v1alpha1.ScalingPolicy, target manifests.Target, err error) {
 	if o.file != "" {
 		policy, err = o.readSavedPolicy(cmd, name)
 		if err != nil {
@@ -181,6 +188,7 @@ func (o *editOptions) readPolicy(cmd *cobra.Command, name string) (policy *v1alp
 	if err != nil {
 		return nil, target, err
 	}
+	progress.Set(readingCluster, 0, 0)
 	policy = &v1alpha1.ScalingPolicy{}
 	if err := conn.client.Get(cmd.Context(), client.ObjectKey{Namespace: conn.namespace, Name: name}, policy); err != nil {
 		return nil, target, fmt.Errorf("read policy %s in namespace %s: %w", name, conn.namespace, err)

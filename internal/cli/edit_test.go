@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -75,6 +76,16 @@ func TestEditsDryRunPrintsTheDiffThatARealRunMakesOnce(t *testing.T) {
 		if status != 0 || stdout != c.stdout || !strings.Contains(stderr, c.stderr) || read("web.yaml") != c.file {
 			t.Fatalf("%s: status %d\n%s%s\n%s", c.stderr, status, stdout, stderr, read("web.yaml"))
 		}
+	}
+}
+
+func TestAnInterruptedEditWritesNothing(t *testing.T) {
+	folder, read := newCheckout(t, map[string]string{"web.yaml": editedManifest})
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	status, stdout, stderr := runCommand(ctx, savedPolicy("", ""), "edit", "-f-", "-C", folder)
+	if status != 1 || stdout != "" || !strings.Contains(stderr, "interrupted; nothing was written") || read("web.yaml") != editedManifest {
+		t.Errorf("status %d\n%s%s\n%s", status, stdout, stderr, read("web.yaml"))
 	}
 }
 

@@ -72,6 +72,10 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 		return usageError{fmt.Errorf("--scale is %v; it must be a number above zero", f.scale)}
 	}
 	return f.present(cmd, func(ctx context.Context, progress *terminal.Progress) (*results.Comparison, error) {
+		// Someone may be typing at standard input.
+		if f.trace.path != "-" {
+			progress.Set("Reading the load", 0, 0)
+		}
 		s, err := f.setUp(cmd)
 		if err != nil {
 			return nil, err
