@@ -68,7 +68,7 @@ func TestGiteasRequestsAreListedOnceForAllPolicies(t *testing.T) {
 	const policies = 6
 	repo := startedGitea(t).NewRepo(t, monorepo.Plain.Files(policies))
 	all := newFleet(t, repo, monorepo.Plain, policies)
-	all.decideUntilSettled(0.3, 256)
+	all.settleOnLessCPU()
 	all.expect(v1alpha1.ReasonPullRequestOpen)
 	all[0].stopGit()
 
@@ -76,7 +76,7 @@ func TestGiteasRequestsAreListedOnceForAllPolicies(t *testing.T) {
 	const firstPage = "page=1&state=open"
 	before := len(repo.Calls(firstPage))
 	all = newFleet(t, repo, monorepo.Plain, policies)
-	all.decideUntilSettled(0.3, 256)
+	all.settleOnLessCPU()
 	all.expect(v1alpha1.ReasonPullRequestOpen)
 	if lists := len(repo.Calls(firstPage)) - before; lists < 1 || lists > policies/2 || len(repo.Requests()) != policies {
 		t.Errorf("%d policies listed the requests %d times, and have %d", policies, lists, len(repo.Requests()))

@@ -53,7 +53,7 @@ func TestPoliciesThatShareAnIndexEachSeeANewCommit(t *testing.T) {
 	repo.Checkout("main")
 	repo.Git("mv", "apps", "services")
 	repo.Push("main", nil)
-	all.decideUntilSettled(0.3, 256)
+	all.settleOnLessCPU()
 	all.expect(v1alpha1.ReasonPullRequestOpen)
 	for i, s := range all {
 		name := monorepo.Service(i) + "/prod/deployment.yaml"

@@ -47,11 +47,11 @@ func (f fleet) expect(reason v1alpha1.Reason) {
 	}
 }
 
-func (f fleet) decideUntilSettled(cores float64, mebibytes int64) {
+func (f fleet) settleOnLessCPU() {
 	for _, wait := range []time.Duration{0, 20 * time.Minute, 3 * time.Hour} {
 		f[0].clock.SetTime(f[0].clock.Now().Add(wait))
 		for _, s := range f {
-			s.decide(cores, mebibytes)
+			s.decide(0.3, 256)
 			s.sync()
 		}
 	}
@@ -97,7 +97,7 @@ func BenchmarkPullRequests(b *testing.B) {
 						all.expect(v1alpha1.ReasonGitMatches)
 					})
 					timed("open", func() {
-						all.decideUntilSettled(0.3, 256)
+						all.settleOnLessCPU()
 						all.expect(v1alpha1.ReasonPullRequestOpen)
 					})
 					all[0].must(same("pull requests", len(repo.Requests()), services))
