@@ -2,6 +2,7 @@ package actuator
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ func amount(size v1alpha1.ContainerSize) planner.Size {
 	return planner.Size{Name: size.Name, Request: workload.Amount(size.Requests), Limit: workload.Amount(size.Limits)}
 }
 
-func amounts(sizes []v1alpha1.ContainerSize) (all []planner.Size) {
+func amounts(sizes []v1alpha1.ContainerSize) []planner.Size {
+	all := slices.Grow([]planner.Size(nil), len(sizes))
 	for _, size := range sizes {
 		all = append(all, amount(size))
 	}
@@ -24,14 +26,14 @@ func amounts(sizes []v1alpha1.ContainerSize) (all []planner.Size) {
 }
 
 // quantities converts sizes back. A value that a known size has keeps that quantity, such as 1G or
-// 1.1Gi, so that what has not changed is not rewritten. The last known size counts most.
-func quantities(sizes []planner.Size, known ...[]v1alpha1.ContainerSize) (all []v1alpha1.ContainerSize) {
+// 1.1Gi, so that what has not changed is not rewritten. The last known size counts most. The lists must not be changed.
+func quantities(sizes []planner.Size, known ...[]v1alpha1.ContainerSize) []v1alpha1.ContainerSize {
+	all := slices.Grow([]v1alpha1.ContainerSize(nil), len(sizes))
 	for _, size := range sizes {
-		next := v1alpha1.ContainerSize{Name: size.Name, Requests: workload.Quantities(size.Request), Limits: workload.Quantities(size.Limit)}
+		next := v1alpha1.ContainerSize{Name: size.Name, Requests: workload.SharedQuantities(size.Request), Limits: workload.SharedQuantities(size.Limit)}
 		for _, sizes := range known {
 			if old := workload.FindSize(sizes, size.Name); old != nil {
-				keepQuantities(next.Requests, old.Requests)
-				keepQuantities(next.Limits, old.Limits)
+				next.Requests, next.Limits = keepQuantities(next.Requests, old.Requests), keepQuantities(next.Limits, old.Limits)
 			}
 		}
 		all = append(all, next)
@@ -39,12 +41,18 @@ func quantities(sizes []planner.Size, known ...[]v1alpha1.ContainerSize) (all []
 	return all
 }
 
-func keepQuantities(list, old corev1.ResourceList) {
+func keepQuantities(list, old corev1.ResourceList) corev1.ResourceList {
 	for name, exact := range old {
-		if workload.Amount(corev1.ResourceList{name: exact}) == workload.Amount(corev1.ResourceList{name: list[name]}) {
+		written, listed := list[name]
+		if listed && written.Format == exact.Format && written.Equal(exact) {
+			continue
+		}
+		if workload.Amount(corev1.ResourceList{name: exact}) == workload.Amount(corev1.ResourceList{name: written}) {
+			list = maps.Clone(list)
 			list[name] = exact
 		}
 	}
+	return list
 }
 
 var heldPredicates = map[v1alpha1.Reason]string{
@@ -72,6 +80,7 @@ func (s *Startups) describe(pod *corev1.Pod) *planner.Pod {
 			p.Boost = max(p.Boost, planner.BoostLimit)
 		}
 	}
+	p.Containers = make([]planner.Container, 0, len(pod.Spec.Containers)+len(pod.Spec.InitContainers))
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
 			p.Containers = append(p.Containers, describeContainer(pod, &containers[i], p.Resizing))

@@ -200,7 +200,9 @@ func (t *Target) Changed() bool {
 		return true
 	}
 	// With the present generation, the next comparison need not go through the template.
-	t.seen = FingerprintOf(t.Workload)
+	if t.seen.generation != t.Workload.Generation {
+		t.seen = FingerprintOf(t.Workload)
+	}
 	return false
 }
 

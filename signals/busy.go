@@ -30,9 +30,6 @@ type podTasks struct {
 
 func (r *Reader) readPodTasks(ctx context.Context, policy *v1alpha1.ScalingPolicy) podTasks {
 	source := prometheusOf(&policy.Spec)
-	if !source.BusyPods.IsSet() {
-		return podTasks{}
-	}
 	server, err := r.history.servers.For(policy.Namespace, source.Server)
 	if err != nil {
 		return podTasks{err: err}

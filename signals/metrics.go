@@ -23,11 +23,7 @@ import (
 
 // readMetrics reads spec.signals.metrics concurrently, so that they share one wait. It leaves out the
 // resource metrics, which come with the pods.
-func (r *Reader) readMetrics(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) ([]optimizer.Metric, []Problem) {
-	if policy.Spec.Signals == nil {
-		return nil, nil
-	}
-	specs := policy.Spec.Signals.Metrics
+func (r *Reader) readMetrics(ctx context.Context, now time.Time, specs []autoscalingv2.MetricSpec, w *workload.Workload) ([]optimizer.Metric, []Problem) {
 	read, errs := make([]optimizer.Metric, len(specs)), make([]error, len(specs))
 	var running panics.Group
 	for i := range specs {

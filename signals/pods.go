@@ -25,7 +25,7 @@ func (r *Reader) readPods(ctx context.Context, now time.Time, w *workload.Worklo
 		return nil, nil
 	}
 	samples, err := r.usage.Namespace(ctx, now, w.Namespace)
-	var seen []optimizer.Pod
+	seen := slices.Grow([]optimizer.Pod(nil), len(pods))
 	for _, pod := range pods {
 		seen = append(seen, observePod(now, pod, samples[pod.Name]))
 	}
@@ -78,7 +78,9 @@ func observePod(now time.Time, pod *corev1.Pod, sample metricsapi.PodUsage) opti
 	// A StatefulSet's pod shares its name with the one before it, whose sample may still be served.
 	current := now.Sub(sample.Time) <= metricsapi.MaxAge && !sample.Time.Before(seen.Created)
 
-	for _, spec := range workload.Containers(&pod.Spec) {
+	containers := workload.Containers(&pod.Spec)
+	seen.Containers = slices.Grow(seen.Containers, len(containers))
+	for _, spec := range containers {
 		status := workload.ContainerStatus(pod, spec.Name)
 		// The kubelet may have deferred or refused the size in the spec.
 		has := &spec.Resources
@@ -93,7 +95,7 @@ func observePod(now time.Time, pod *corev1.Pod, sample metricsapi.PodUsage) opti
 			LastRestart: workload.LastCrash(pod, spec),
 		}
 		if current && sampledThisRun(status.State, sample.Time) {
-			container.Usage, seen.Sampled = sample.Containers[spec.Name], sample.Time.UTC()
+			container.Usage, seen.Sampled = sample.Of(spec.Name), sample.Time.UTC()
 		}
 		seen.Containers = append(seen.Containers, container)
 	}
@@ -169,7 +171,7 @@ func (g UsageSample) SurgedSince(obs *optimizer.Observation) bool {
 		sample := g.samples[pod.Name]
 		for j := range pod.Containers {
 			c := &pod.Containers[j]
-			if used := sample.Containers[c.Name].CPU; used != nil && c.Usage.CPU != nil && !pod.ReadySince.IsZero() {
+			if used := sample.Of(c.Name).CPU; used != nil && c.Usage.CPU != nil && !pod.ReadySince.IsZero() {
 				before, now, requested = before+*c.Usage.CPU, now+*used, requested+c.Request.CPU
 			}
 		}

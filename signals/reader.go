@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -134,12 +135,18 @@ func (r *Reader) ReadWithSources(ctx context.Context, now time.Time, policy *v1a
 	var tasks podTasks
 	var found RequestMetrics
 	var running panics.Group
-	running.Go(func() { tasks = r.readPodTasks(ctx, policy) })
-	running.Go(func() { throttled = r.readThrottling(ctx, now, policy, w) })
-	running.Go(func() { found, queryProblems = r.readQueries(ctx, policy, w, now, &obs) })
+	own := ptr.Deref(policy.Spec.Signals, v1alpha1.Signals{})
+	running.GoIf(prometheusOf(&policy.Spec).BusyPods.IsSet(), func() { tasks = r.readPodTasks(ctx, policy) })
+	running.GoIf(slices.ContainsFunc(w.LivePods(), hasCPULimit), func() { throttled = r.readThrottling(ctx, now, policy, w) })
+	running.GoIf(own.Prometheus != nil || policy.Spec.RequestSource() != "", func() { found, queryProblems = r.readQueries(ctx, policy, w, now, &obs) })
+	running.GoIf(len(own.Metrics) > 0, func() { metrics, metricProblems = r.readMetrics(ctx, now, own.Metrics, w) })
+	if len(own.Triggers) > 0 {
+		running.Go(func() { polled = r.Poller.Read(ctx, policy, w) })
+	} else {
+		// This only ends the polling of those that it had.
+		r.Poller.Read(ctx, policy, w)
+	}
 	running.Go(func() { cluster = r.rules.Gather(ctx, now, w) })
-	running.Go(func() { metrics, metricProblems = r.readMetrics(ctx, now, policy, w) })
-	running.Go(func() { polled = r.Poller.Read(ctx, policy, w) })
 	running.Go(func() { priceProblems = r.prices.read(ctx, now, w, &obs) })
 	obs.Pods, problems = r.readPods(ctx, now, w)
 	running.Wait()

@@ -4,6 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/signals/internal/metricsapi"
 )
@@ -23,10 +26,11 @@ func TestOnlyALargeRiseInABusyPodIsASurge(t *testing.T) {
 		obs := &optimizer.Observation{Pods: []optimizer.Pod{{Name: "web", ReadySince: time.Unix(1, 0), Containers: []optimizer.PodContainer{
 			{Name: "app", Request: optimizer.Resources{CPU: 1}, Usage: optimizer.Usage{CPU: c.before}},
 		}}}}
-		sample := UsageSample{metricsapi.Usage{
-			"web":     {Containers: map[string]optimizer.Usage{"app": {CPU: c.now}}},
-			"another": {Containers: map[string]optimizer.Usage{"app": {CPU: new(9.0)}}},
-		}}
+		using := func(cores float64) (pod metricsapi.PodUsage) {
+			pod.Add("app", *resource.NewMilliQuantity(int64(1000*cores), resource.DecimalSI), resource.Quantity{})
+			return pod
+		}
+		sample := UsageSample{metricsapi.Usage{"web": using(ptr.Deref(c.now, -1)), "another": using(9)}}
 		if got := sample.SurgedSince(obs); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}

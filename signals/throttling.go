@@ -38,7 +38,7 @@ type throttling map[containerID]float64
 // because no policy asks for this signal.
 func (r *Reader) readThrottling(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, w *workload.Workload) throttling {
 	server, err := r.history.servers.For(policy.Namespace, prometheusOf(&policy.Spec).Server)
-	if err != nil || !slices.ContainsFunc(w.LivePods(), hasCPULimit) {
+	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, throttlingWait)

@@ -30,6 +30,15 @@ func Admits(pod *corev1.Pod) func(*corev1.Node) bool {
 	}
 }
 
+// Placing returns a pod with only what Admits reads of this one. It shares memory with it.
+func Placing(pod *corev1.Pod) *corev1.Pod {
+	placing := &corev1.Pod{Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName, NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		placing.Spec.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
+	}
+	return placing
+}
+
 // temporary tells a taint that describes a node's state from one that reserves it.
 func temporary(taint *corev1.Taint) bool {
 	return Starting(taint) || strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||

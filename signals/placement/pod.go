@@ -32,8 +32,8 @@ func NextPod(w *workload.Workload, ranges []corev1.LimitRange) *corev1.Pod {
 		return next
 	}
 	newest := slices.MaxFunc(live, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	next.Labels = labels.Merge(newest.Labels, next.Labels)
-	spec.NodeSelector = labels.Merge(newest.Spec.NodeSelector, spec.NodeSelector)
+	next.Labels = merged(newest.Labels, next.Labels)
+	spec.NodeSelector = merged(newest.Spec.NodeSelector, spec.NodeSelector)
 	spec.Tolerations = slices.Concat(spec.Tolerations, newest.Spec.Tolerations)
 	spec.Overhead = newest.Spec.Overhead
 	if spec.PriorityClassName == "" {
@@ -42,6 +42,16 @@ func NextPod(w *workload.Workload, ranges []corev1.LimitRange) *corev1.Pod {
 	spec.Containers = withInjected(spec.Containers, newest.Spec.Containers)
 	spec.InitContainers = withInjected(spec.InitContainers, newest.Spec.InitContainers)
 	return next
+}
+
+// merged is labels.Merge, which copies nothing where base has all of top, as a pod mostly has of its template.
+func merged(base, top map[string]string) map[string]string {
+	for key, value := range top {
+		if has, found := base[key]; !found || has != value {
+			return labels.Merge(base, top)
+		}
+	}
+	return base
 }
 
 // admitted returns a container's resources as the API server will complete them.

@@ -50,7 +50,7 @@ func (b *builder) reportWholeDay() {
 func (b *builder) wholeDay() *v1alpha1.GitShape {
 	lasting, obs, shape := b.Lasting, b.Evaluation.Observation, &v1alpha1.GitShape{}
 	for _, c := range lasting.Containers {
-		shape.Containers = append(shape.Containers, v1alpha1.ContainerSize{Name: c.Name, Requests: workload.Quantities(c.Request), Limits: workload.Quantities(c.Limit)})
+		shape.Containers = append(shape.Containers, v1alpha1.ContainerSize{Name: c.Name, Requests: workload.SharedQuantities(c.Request), Limits: workload.SharedQuantities(c.Limit)})
 	}
 	shape.Size = SizeText(shape.Containers)
 	switch {

@@ -9,6 +9,9 @@ func Rewrite(text []byte, replace func(token []byte) []byte) []byte {
 	for start := 0; start < len(text); {
 		end := endOfToken(text, start)
 		if replacement := replace(text[start:end]); replacement != nil {
+			if out == nil {
+				out = make([]byte, 0, len(text)+len(text)/8)
+			}
 			out, copied = append(append(out, text[copied:start]...), replacement...), end
 		}
 		start = end

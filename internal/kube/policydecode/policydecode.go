@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/format/quickjson"
 )
 
 // faultAnnotation exists only in a placeholder, and is never stored.
@@ -37,7 +39,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	response.Header.Del("Content-Length")
-	response.Body, response.ContentLength = &repairedBody{Closer: response.Body, values: json.NewDecoder(response.Body)}, -1
+	response.Body, response.ContentLength = &repairedBody{Closer: response.Body, values: jsontext.NewDecoder(response.Body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}, -1
 	return response, nil
 }
 
@@ -45,17 +47,18 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 type repairedBody struct {
 	io.Closer
 
-	values  *json.Decoder
-	pending bytes.Reader
+	values  *jsontext.Decoder
+	pending bytes.Buffer
 }
 
 func (b *repairedBody) Read(into []byte) (int, error) {
 	if b.pending.Len() == 0 {
-		var value json.RawMessage
-		if err := b.values.Decode(&value); err != nil {
+		value, err := b.values.ReadValue()
+		if err != nil {
 			return 0, err
 		}
-		b.pending.Reset(append(repair(value), '\n'))
+		b.pending.Write(repair(json.RawMessage(value)))
+		b.pending.WriteByte('\n')
 	}
 	return b.pending.Read(into)
 }
@@ -94,7 +97,7 @@ func decodes(value json.RawMessage) bool {
 		Object *v1alpha1.ScalingPolicy  `json:"object"`
 		Items  []v1alpha1.ScalingPolicy `json:"items"`
 	}
-	return kubejson.Unmarshal(value, &anyOfThem) == nil
+	return quickjson.Unmarshal(value, &anyOfThem) == nil
 }
 
 // placeholder returns the value as it is, unless it is a policy that cannot be decoded.

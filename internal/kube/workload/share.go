@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
+
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
 // remembered returns what compute gave for the key before, if the memory still has that.
@@ -42,6 +44,11 @@ func sharedList(list corev1.ResourceList) corev1.ResourceList {
 		return list
 	}
 	return remembered(sharedLists, key, func() corev1.ResourceList { return list })
+}
+
+// SharedQuantities is Quantities for a list that must not be changed.
+func SharedQuantities(amount optimizer.Resources) corev1.ResourceList {
+	return remembered(sharedLists, amount, func() corev1.ResourceList { return Quantities(amount) })
 }
 
 // share has a value that was just decoded use the strings and resource lists that other cached values have. Nothing

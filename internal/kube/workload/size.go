@@ -106,8 +106,9 @@ func SizeIn(c *corev1.Container) v1alpha1.ContainerSize {
 // TemplateSize returns the size that new pods start with, in the order of Containers. As with Size,
 // the lists in it must not be changed.
 func (w *Workload) TemplateSize() []v1alpha1.ContainerSize {
-	var sizes []v1alpha1.ContainerSize
-	for _, c := range Containers(&w.Template.Spec) {
+	containers := Containers(&w.Template.Spec)
+	sizes := slices.Grow([]v1alpha1.ContainerSize(nil), len(containers))
+	for _, c := range containers {
 		sizes = append(sizes, SizeIn(c))
 	}
 	return sizes

@@ -68,6 +68,13 @@ func (g *Group) Go(work func()) {
 	})
 }
 
+// GoIf is Go where there is work to do. A goroutine costs more than most readings that find none.
+func (g *Group) GoIf(needed bool, work func()) {
+	if needed {
+		g.Go(work)
+	}
+}
+
 // Wait returns, or panics, once every goroutine has ended.
 func (g *Group) Wait() {
 	g.running.Wait()

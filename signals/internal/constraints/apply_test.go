@@ -17,13 +17,14 @@ import (
 func BenchmarkApplyToTenPodsAmongAThousandNodes(b *testing.B) {
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")}
 	pool := map[string]string{"pool": "general"}
-	cluster := &Cluster{server: server{resizes: true, lowersMemoryLimits: true}}
+	var nodes []node
 	for i := range 1000 {
-		cluster.nodes = append(cluster.nodes, node{
+		nodes = append(nodes, node{
 			Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i), Labels: pool}, Status: corev1.NodeStatus{Allocatable: size}},
 			free: roomOf(size),
 		})
 	}
+	cluster := &Cluster{nodes: newNodeList(nodes), server: server{resizes: true, lowersMemoryLimits: true}}
 	spec := corev1.PodSpec{NodeSelector: pool, Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: size}}}}
 	w := workload.FromBuiltin(&appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: spec}}})
 	for range 10 {

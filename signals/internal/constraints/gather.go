@@ -55,7 +55,7 @@ type Reader struct {
 
 	namespaces    *fetch.Shared[namespaceLimits]
 	services      *fetch.Shared[[]labels.Selector]
-	nodes         *fetch.Shared[[]node]
+	nodes         *fetch.Shared[*nodeList]
 	scheduledPods *fetch.Shared[*scheduledPods]
 	server        *fetch.Shared[server]
 	autoscaler    *fetch.Shared[bool]
@@ -73,7 +73,7 @@ type Cluster struct {
 	// unsure says that the namespace's limits or the server's features could not be read.
 	unsure    bool
 	sticky    []labels.Selector
-	nodes     []node
+	nodes     *nodeList
 	nodeUsage metricsapi.NodeUsage
 	// scheduledPods is nil if the pods cannot be listed, which the workload's own reading reports.
 	scheduledPods *scheduledPods
@@ -105,7 +105,7 @@ func NewReader(cache client.Reader, api *rest.Config, usage *metricsapi.UsageRea
 		cache: cache, core: core, usage: usage, autoscaled: nodes.Autoscaled,
 		namespaces:    fetch.NewShared[namespaceLimits](timeout, 0),
 		services:      fetch.NewShared[[]labels.Selector](timeout, listAge),
-		nodes:         fetch.NewShared[[]node](timeout, listAge),
+		nodes:         fetch.NewShared[*nodeList](timeout, listAge),
 		scheduledPods: fetch.NewShared[*scheduledPods](timeout, podListAge),
 		server:        fetch.NewShared[server](timeout, installAge).ServeStale(serverStaleAge),
 		autoscaler:    fetch.NewShared[bool](timeout, installAge),
@@ -129,7 +129,10 @@ func (r *Reader) Gather(ctx context.Context, now time.Time, w *workload.Workload
 		r.scaleUps.Into(ctx, &running, now, w.Namespace, in(w.Namespace, r.readScaleUps), &c.scaleUps, &scaleUpsErr)
 	}
 	c.nodes, nodesErr = r.nodes.Get(ctx, now, "", r.readNodes)
-	if len(c.nodes) > 0 && len(w.Pods) > 0 {
+	if nodesErr != nil {
+		c.nodes = newNodeList(nil)
+	}
+	if len(c.nodes.all) > 0 && len(w.Pods) > 0 {
 		c.nodeUsage = r.usage.Nodes(ctx, now)
 	}
 	running.Wait()

@@ -21,19 +21,14 @@ func (c *Cluster) resizesInPlace(t *target) bool {
 	if !c.server.resizes || t.Fields.Opaque || t.Batch {
 		return false
 	}
-	hosts := map[string]*corev1.Pod{}
 	for _, pod := range append([]*corev1.Pod{t.next}, t.live...) {
 		windows := pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows || pod.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
 		// A resize may not change a pod's QoS class, and any request would change BestEffort.
 		if windows || placement.BestEffort(pod) || resourcehelper.IsPodLevelResourcesSet(pod) {
 			return false
 		}
-		hosts[pod.Spec.NodeName] = pod
-	}
-	for i := range c.nodes {
-		n := &c.nodes[i]
-		pod := hosts[n.Name]
-		if pod != nil && (placement.Virtual(n.Node) || n.Labels[corev1.LabelOSStable] == string(corev1.Windows) || n.oldKubelet && !reportsResources(pod)) {
+		n := c.nodes.byName[pod.Spec.NodeName]
+		if n != nil && (placement.Virtual(n.Node) || n.Labels[corev1.LabelOSStable] == string(corev1.Windows) || n.oldKubelet && !reportsResources(pod)) {
 			return false
 		}
 	}

@@ -25,11 +25,10 @@ func (c *Cluster) applyRoom(obs *optimizer.Observation, t *target) {
 		}
 		hosts[pod.Spec.NodeName] = h
 	}
-	for i := range c.nodes {
-		n := &c.nodes[i]
-		h, hosting := hosts[n.Name]
+	for name, h := range hosts {
+		n := c.nodes.byName[name]
 		// A virtual node's capacity is a placeholder.
-		if !hosting || n.unreported() || placement.Virtual(n.Node) {
+		if n == nil || n.unreported() || placement.Virtual(n.Node) {
 			continue
 		}
 		allocatable := n.Status.Allocatable.Cpu().MilliValue()

@@ -48,14 +48,16 @@ func answers(tb testing.TB) (asProtobuf, asJSON []byte) {
 }
 
 func TestBothFormsGiveTheSameSamples(t *testing.T) {
-	want := Usage{"web-2": {}, "web-1": {sampledAt, map[string]optimizer.Usage{
-		"app": {CPU: new(0.250000001), Memory: new(int64(2 << 20))}, "idle": {CPU: new(0.0)}, "unread": {},
-	}}}
+	want := map[string]optimizer.Usage{"app": {CPU: new(0.250000001), Memory: new(int64(2 << 20))}, "idle": {CPU: new(0.0)}, "unread": {}}
 	asProtobuf, asJSON := answers(t)
 	for form, answer := range map[string][]byte{"protobuf": asProtobuf, "JSON": asJSON} {
-		got, err := decode(answer)
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("%s: %v\n%s", form, err, diff)
+		pods, err := decode(answer)
+		got := map[string]optimizer.Usage{}
+		for _, c := range append(pods["web-1"].containers, pods["web-2"].containers...) {
+			got[c.name] = pods["web-1"].Of(c.name)
+		}
+		if diff := cmp.Diff(want, got); err != nil || diff != "" || len(pods) != 2 || !pods["web-1"].Time.Equal(sampledAt) {
+			t.Errorf("%s: %v, %v\n%s", form, err, pods, diff)
 		}
 		if _, err := decode(answer[:len(answer)/2]); err == nil {
 			t.Errorf("half an answer in %s is taken", form)
@@ -71,9 +73,9 @@ func FuzzDecode(f *testing.F) {
 		fuzz.BoundMemory(t)
 		samples, _ := decode(answer)
 		for _, sample := range samples {
-			for name, used := range sample.Containers {
-				if used.CPU != nil && (!fuzz.Finite(*used.CPU) || *used.CPU < 0) || used.Memory != nil && *used.Memory <= 0 {
-					t.Errorf("container %q has a use that cannot be", name)
+			for _, c := range sample.containers {
+				if used := sample.Of(c.name); used.CPU != nil && (!fuzz.Finite(*used.CPU) || *used.CPU < 0) || used.Memory != nil && *used.Memory <= 0 {
+					t.Errorf("container %q has a use that cannot be", c.name)
 				}
 			}
 		}

@@ -41,8 +41,8 @@ func (u NodeUsage) MilliCPU(now time.Time, node string) (used int64, known bool)
 }
 
 // add takes zero for a sample that was missed, since a kubelet alone uses some CPU.
-func (u NodeUsage) add(node string, taken time.Time, cpu *resource.Quantity) {
-	if cpu != nil && cpu.Sign() > 0 && cpu.CmpInt64(maxCores) <= 0 {
+func (u NodeUsage) add(node string, taken time.Time, cpu resource.Quantity) {
+	if cpu.Sign() > 0 && cpu.CmpInt64(maxCores) <= 0 {
 		u[node] = nodeSample{taken, cpu.MilliValue()}
 	}
 }
@@ -72,7 +72,7 @@ func decodeNodes(answer []byte) (NodeUsage, error) {
 			return nil, err
 		}
 		for i := range list.Items {
-			samples.add(list.Items[i].Name, list.Items[i].Timestamp.Time, list.Items[i].Usage.Cpu())
+			samples.add(list.Items[i].Name, list.Items[i].Timestamp.Time, list.Items[i].Usage[corev1.ResourceCPU])
 		}
 		return samples, nil
 	}

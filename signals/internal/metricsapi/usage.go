@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,10 +39,30 @@ const (
 	timeout = 5 * time.Second
 )
 
-// PodUsage is what one pod's containers used, by name.
+// PodUsage is what one pod's containers used.
 type PodUsage struct {
 	Time       time.Time
-	Containers map[string]optimizer.Usage
+	containers []containerUse
+}
+
+// containerUse has a negative number for what is unknown.
+type containerUse struct {
+	name   string
+	cores  float64
+	memory int64
+}
+
+// Of returns what a container used, as far as that is known.
+func (s PodUsage) Of(container string) (used optimizer.Usage) {
+	for _, c := range s.containers {
+		if c.name == container && c.cores >= 0 {
+			used.CPU = new(c.cores)
+		}
+		if c.name == container && c.memory >= 0 {
+			used.Memory = new(c.memory)
+		}
+	}
+	return used
 }
 
 // Usage holds a namespace's latest samples, by pod name. They are shared, and must not be changed.
@@ -123,6 +144,8 @@ const (
 	quantityText                             = 1
 )
 
+const usualContainers = 2
+
 // Use past these is a counter that has wrapped, and counts as unknown.
 const maxCores, maxBytes = 1 << 20, 1 << 60
 
@@ -134,13 +157,14 @@ func decode(answer []byte) (Usage, error) {
 		return decodeJSON(answer)
 	}
 	var w wire
-	samples := Usage{}
-	for pod := range w.each(w.last(envelope, unknownRaw), listItems) {
+	pods := slices.Collect(w.each(w.last(envelope, unknownRaw), listItems))
+	samples := make(Usage, len(pods))
+	for _, pod := range pods {
 		var taken metav1.Time
 		w.note(taken.Unmarshal(w.last(pod, podTimestamp)))
-		sample := PodUsage{Time: taken.Time}
+		sample := PodUsage{Time: taken.Time, containers: make([]containerUse, 0, usualContainers)}
 		for container := range w.each(pod, podContainers) {
-			sample.add(string(w.last(container, containerName)),
+			sample.Add(string(w.last(container, containerName)),
 				w.amount(container, containerUsage, corev1.ResourceCPU), w.amount(container, containerUsage, corev1.ResourceMemory))
 		}
 		samples[string(w.last(w.last(pod, podMetadata), metadataName))] = sample
@@ -157,32 +181,33 @@ func decodeJSON(answer []byte) (Usage, error) {
 	for _, pod := range list.Items {
 		sample := PodUsage{Time: pod.Timestamp.Time}
 		for _, container := range pod.Containers {
-			amount := func(name corev1.ResourceName) *resource.Quantity {
+			amount := func(name corev1.ResourceName) resource.Quantity {
 				if used, ok := container.Usage[name]; ok {
-					return &used
+					return used
 				}
-				return nil
+				return unlisted
 			}
-			sample.add(container.Name, amount(corev1.ResourceCPU), amount(corev1.ResourceMemory))
+			sample.Add(container.Name, amount(corev1.ResourceCPU), amount(corev1.ResourceMemory))
 		}
 		samples[pod.Name] = sample
 	}
 	return samples, nil
 }
 
-func (s *PodUsage) add(container string, cpu, memory *resource.Quantity) {
-	var used optimizer.Usage
-	if cpu != nil && cpu.Sign() >= 0 && cpu.CmpInt64(maxCores) <= 0 {
-		used.CPU = new(float64(cpu.ScaledValue(resource.Nano)) / 1e9)
+// unlisted stands for a resource of which a container has no sample.
+var unlisted = *resource.NewQuantity(-1, resource.DecimalSI)
+
+// Add takes a container's sample. A negative quantity is unknown.
+func (s *PodUsage) Add(container string, cpu, memory resource.Quantity) {
+	used := containerUse{container, -1, -1}
+	if cpu.Sign() >= 0 && cpu.CmpInt64(maxCores) <= 0 {
+		used.cores = float64(cpu.ScaledValue(resource.Nano)) / 1e9
 	}
 	// A running process has a working set, so zero stands for a sample that was missed.
-	if memory != nil && memory.Sign() > 0 && memory.CmpInt64(maxBytes) <= 0 {
-		used.Memory = new(memory.Value())
+	if memory.Sign() > 0 && memory.CmpInt64(maxBytes) <= 0 {
+		used.memory = memory.Value()
 	}
-	if s.Containers == nil {
-		s.Containers = map[string]optimizer.Usage{}
-	}
-	s.Containers[container] = used
+	s.containers = append(s.containers, used)
 }
 
 // wire walks protobuf messages without copying them, and keeps the first error.
@@ -217,14 +242,13 @@ func (w *wire) last(message []byte, field protowire.Number) (found []byte) {
 	return found
 }
 
-// amount returns nil for a resource that the field does not list.
-func (w *wire) amount(message []byte, field protowire.Number, name corev1.ResourceName) *resource.Quantity {
+func (w *wire) amount(message []byte, field protowire.Number, name corev1.ResourceName) resource.Quantity {
 	for entry := range w.each(message, field) {
 		if string(w.last(entry, entryKey)) == string(name) {
 			used, err := quantity.Parse(string(w.last(w.last(entry, entryValue), quantityText)))
 			w.note(err)
-			return &used
+			return used
 		}
 	}
-	return nil
+	return unlisted
 }
