@@ -161,28 +161,30 @@ func (k *Keeper) round(ctx context.Context, rest *time.Duration) error {
 
 func (k *Keeper) send(ctx context.Context, writes []write) {
 	var writers errgroup.Group
-	// A workload waits for its policy, so these get more of the API server than statuses and events do.
+	// A workload waits for its policy, so these go before statuses and events.
 	writers.SetLimit(k.Gate.Seats())
 	for i, started := 0, time.Now(); i < len(writes) && time.Since(started) < writingTime; i++ {
 		w := &writes[i]
 		writers.Go(func() error {
-			ctx, err := k.Gate.GiveWay(ctx)
-			if err != nil {
-				return err
-			}
-			return panics.Catch(func() error {
-				stored, err := w.send(ctx, k.Cluster.GetClient(), k.Clock.Now())
-				switch {
-				case k.memory.note(w, stored, err) && ctx.Err() == nil:
-					k.Logger.Error(err, "A generated policy cannot be written; trying again", "policy", w.key.String())
-				case err == nil && w.action == enterApply:
-					k.Logger.Info("Moved to Apply mode", "policy", w.key.String())
-				}
-				return nil
+			return k.Gate.Ahead(ctx, func(ctx context.Context) error {
+				return panics.Catch(func() error {
+					k.write(ctx, w)
+					return nil
+				})
 			})
 		})
 	}
 	_ = writers.Wait() // The next round plans again whatever is left.
+}
+
+func (k *Keeper) write(ctx context.Context, w *write) {
+	stored, err := w.send(ctx, k.Cluster.GetClient(), k.Clock.Now())
+	switch {
+	case k.memory.note(w, stored, err) && ctx.Err() == nil:
+		k.Logger.Error(err, "A generated policy cannot be written; trying again", "policy", w.key.String())
+	case err == nil && w.action == enterApply:
+		k.Logger.Info("Moved to Apply mode", "policy", w.key.String())
+	}
 }
 
 func (k *Keeper) report(ctx context.Context, p *plan) (failures error) {

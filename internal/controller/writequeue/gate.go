@@ -44,6 +44,8 @@ type Gate struct {
 	// throttled counts the writes that wait on the bound, and passed those since a Lane's last. Neither counts a Lane's.
 	throttled, passed int
 	lastPassed        time.Time
+	// ahead counts the writes under way that give way to those that scale, but go before the Lanes'.
+	ahead int
 	// changed is closed when a Lane may be able to go on. It is nil while none waits.
 	changed chan struct{}
 }
@@ -144,10 +146,30 @@ func (g *Gate) announce() {
 	}
 }
 
-// GiveWay returns when nothing more pressing is being written, or the Lanes' share has come round. Its context is for
+// Ahead makes a write that gives way only to those that scale.
+func (g *Gate) Ahead(ctx context.Context, write func(context.Context) error) error {
+	g.mu.Lock()
+	g.ahead++
+	g.mu.Unlock()
+	defer func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.ahead, g.passed = g.ahead-1, g.passed+1
+		if g.passed >= laneShare || g.ahead == 0 {
+			g.announce()
+		}
+	}()
+	ctx, err := g.giveWay(ctx, false)
+	if err != nil {
+		return err
+	}
+	return write(ctx)
+}
+
+// giveWay returns when nothing more pressing is being written, or the Lanes' share has come round. Its context is for
 // the write that has waited.
-func (g *Gate) GiveWay(ctx context.Context) (context.Context, error) {
-	for changed := g.obstacle(); changed != nil; changed = g.obstacle() {
+func (g *Gate) giveWay(ctx context.Context, last bool) (context.Context, error) {
+	for changed := g.obstacle(last); changed != nil; changed = g.obstacle(last) {
 		select {
 		case <-changed:
 		case <-time.After(overdueAfter):
@@ -158,13 +180,16 @@ func (g *Gate) GiveWay(ctx context.Context) (context.Context, error) {
 	return context.WithValue(ctx, inLane{}, true), ctx.Err()
 }
 
-// obstacle returns what to wait for, or nil to go ahead.
-func (g *Gate) obstacle() <-chan struct{} {
+// obstacle returns what to wait for, or nil to go on. last says that the write waits for those that are ahead too.
+func (g *Gate) obstacle(last bool) <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	pressed := g.throttled > 0 || g.line.Len() > 0 && time.Since(g.lastPassed) < overdueAfter
+	pressed := last && g.ahead > 0 || g.throttled > 0 || g.line.Len() > 0 && time.Since(g.lastPassed) < overdueAfter
 	for _, since := range g.seated {
 		pressed = pressed || time.Since(since) < overdueAfter
+	}
+	if !pressed && !last {
+		return nil
 	}
 	if !pressed || g.passed >= laneShare {
 		g.passed = 0

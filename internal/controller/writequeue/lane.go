@@ -55,7 +55,7 @@ func (l *Lane[T]) writeNext(ctx context.Context) bool {
 		return false
 	}
 	defer l.queue.Done(item)
-	ctx, err := l.gate.GiveWay(ctx)
+	ctx, err := l.gate.giveWay(ctx, true)
 	if err != nil {
 		return false
 	}

@@ -95,6 +95,41 @@ func TestScalingGoesFirstButStarvesNothing(t *testing.T) {
 	}
 }
 
+func TestNewPoliciesGoBeforeStatusesButStarveNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const policies = 400
+		gate, seen := NewGate(0, nil), &server{}
+		through := gate.Wrap(seen)
+		lane := NewLane(gate, func(ctx context.Context, _ int) error { return send(ctx, through, http.MethodPatch, "/status") })
+		var creating sync.WaitGroup
+		for range gate.Seats() {
+			creating.Go(func() {
+				for range policies / gate.Seats() {
+					if err := gate.Ahead(t.Context(), func(ctx context.Context) error { return send(ctx, through, http.MethodPost, "/create") }); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		synctest.Wait()
+		for i := range policies {
+			lane.Add(i)
+		}
+		go lane.Run(t.Context())
+		creating.Wait()
+		time.Sleep(time.Minute)
+		seen.mu.Lock()
+		defer seen.mu.Unlock()
+		paths := seen.paths
+		for paths[len(paths)-1] != "/create" {
+			paths = paths[:len(paths)-1]
+		}
+		if among := len(paths) - policies; among > policies/4 || among < policies/(laneShare+maxSeats) || len(seen.paths) != 2*policies {
+			t.Errorf("%d of %d statuses went among %d new policies", among, len(seen.paths)-policies, policies)
+		}
+	})
+}
+
 func TestTheBoundHoldsAndIsUsed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const perSecond, burst = 50, 6
