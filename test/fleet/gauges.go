@@ -20,6 +20,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/procfs"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
 	"github.com/trimtab-autoscaler/trimtab/test/internal/must"
 )
@@ -116,12 +118,24 @@ func (s *testbed) saveProfile(ctx context.Context, c *process, name, path string
 
 // profileCPU starts profiles of CPU and of allocations. The function that it returns waits until they are saved.
 func (s *testbed) profileCPU(ctx context.Context, c *process, name string, length time.Duration) func() {
-	saved := make(chan error, 2)
+	saved := make(chan error, 3)
 	query := fmt.Sprintf("?seconds=%.0f", length.Seconds())
 	for kind, path := range map[string]string{"cpu": "profile", "allocs": "allocs"} {
 		go func() { saved <- must.Catch(func() { s.saveProfile(ctx, c, name+"-"+kind, path+query) }) }()
 	}
-	return func() { must.Do(errors.Join(<-saved, <-saved)) }
+	go func() { saved <- must.Catch(func() { s.profileAPIServer(ctx, name, length) }) }()
+	return func() { must.Do(errors.Join(<-saved, <-saved, <-saved)) }
+}
+
+// profileAPIServer shows what the autoscaler's requests cost at the other end.
+func (s *testbed) profileAPIServer(ctx context.Context, name string, length time.Duration) {
+	if s.profiling {
+		api := rest.CopyConfig(s.cluster.Config)
+		api.Timeout = 2 * length
+		server := must.Get(discovery.NewDiscoveryClientForConfig(api)).RESTClient()
+		profile := must.Get(server.Get().AbsPath("/debug/pprof/profile").Param("seconds", fmt.Sprintf("%.0f", length.Seconds())).DoRaw(ctx))
+		must.Do(os.WriteFile(filepath.Join(s.out, fmt.Sprintf("%s-%s-api-server-%d.pprof", s.name, name, len(s.started))), profile, 0o600))
+	}
 }
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1

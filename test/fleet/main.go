@@ -63,7 +63,7 @@ func parse(flags *flag.FlagSet, args []string) (*bench, error) {
 	flags.BoolVar(&b.peers, "peers", true, "also run the HPA")
 	flags.BoolVar(&b.defaults, "defaults", true, "run the HPA at its defaults too, and not only with its limits raised")
 	flags.IntVar(&b.phases, "phases", 3, "repeat the surge at this odd `number` of moments in the interval")
-	flags.BoolVar(&b.profiling, "profile", false, "save Trimtab's CPU and heap profiles")
+	flags.BoolVar(&b.profiling, "profile", false, "save Trimtab's CPU and heap profiles, and the API server's CPU profiles")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}

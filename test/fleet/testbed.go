@@ -236,7 +236,7 @@ func (s *testbed) runTrimtab(ctx context.Context, flags ...string) *process {
 func (s *testbed) awaitFirstDecisions(ctx context.Context, c *process, since time.Time, profile string) (first, last float64) {
 	must.Do(cluster.Poll(ctx, waitTimeout, func() error { return must.Catch(func() { c.evaluations(ctx) }) }))
 	// Nothing waits for this profile, which is lost if the controller is killed first.
-	s.profileCPU(ctx, c, profile, 2*interval)
+	s.profileCPU(ctx, c, profile, 4*interval)
 	for first = never; time.Since(since) < waitTimeout; {
 		seen := c.evaluations(ctx)
 		left := len(s.members) - seen.policies()
