@@ -1,6 +1,6 @@
 // Package admission is the mutating webhook that creates a pod with its decided size, and keeps a release from scaling a
-// workload down. Every controller answers it, from its cache alone, and never refuses a request. The leader keeps its
-// certificate and its list of namespaces up to date.
+// workload down. The default shard's controllers answer it, from their cache alone, and never refuse a request. Their
+// leader keeps its certificate and its list of namespaces up to date.
 package admission
 
 import (
@@ -70,6 +70,7 @@ type Options struct {
 // Webhook is safe for concurrent use.
 type Webhook struct {
 	Options
+	*Prober
 
 	mgr   manager.Manager
 	cache client.Reader
@@ -77,7 +78,7 @@ type Webhook struct {
 	// of a permission for them does not keep the controller from starting.
 	own         cache.Cache
 	certificate certificate
-	probes      probes
+	listing     listing
 	refusals    *refusals
 }
 
@@ -99,12 +100,11 @@ func New(ctx context.Context, mgr manager.Manager, options Options) (*Webhook, e
 	if err != nil {
 		return nil, fmt.Errorf("set up the webhook's cache: %w", err)
 	}
-	api := rest.CopyConfig(options.ProbeAPI)
-	api.QPS, api.RateLimiter = -1, nil
-	h.probes.client, err = client.New(api, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	h.Prober, err = NewProber(mgr, options.ProbeAPI, options.Interval)
 	if err != nil {
-		return nil, fmt.Errorf("make the webhook's client: %w", err)
+		return nil, err
 	}
+	h.justListed = h.listNow
 	server := webhook.NewServer(webhook.Options{Host: host, Port: int(port), TLSOpts: []func(*tls.Config){
 		func(config *tls.Config) { config.GetCertificate = h.servingCertificate },
 	}})

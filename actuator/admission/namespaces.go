@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -25,12 +26,46 @@ const (
 	// maxListedNamespaces keeps the expression under CEL's 100,000 characters.
 	maxListedNamespaces = 1000
 	requestTimeout      = 10 * time.Second
+	// listingGap lets one write add many namespaces, since the API server compiles the whole list anew. By then
+	// the cache shows the last write.
+	listingGap = 500 * time.Millisecond
 )
+
+// listing is the last write of the list of namespaces. Its lock is held over the next.
+type listing struct {
+	mu sync.Mutex
+	at time.Time
+}
+
+// listNow is narrow for a probe that has failed. It says whether the API server may yet have to follow a write.
+func (h *Webhook) listNow(ctx context.Context) bool {
+	if h.narrow(ctx) != nil {
+		return false
+	}
+	h.listing.mu.Lock()
+	defer h.listing.mu.Unlock()
+	return time.Since(h.listing.at) <= configurationDelay
+}
+
+// allButNamespaces stands for the rest of a configuration, whose change calls for new probes.
+func allButNamespaces(configuration *admissionregistrationv1.MutatingWebhookConfiguration) string {
+	rest := admissionregistrationv1.MutatingWebhookConfiguration{Webhooks: configuration.DeepCopy().Webhooks}
+	for i := range rest.Webhooks {
+		hook := &rest.Webhooks[i]
+		hook.MatchConditions = slices.DeleteFunc(hook.MatchConditions, func(c admissionregistrationv1.MatchCondition) bool { return c.Name == namespacesCondition })
+	}
+	encoded, _ := rest.Marshal() // It fails for no value of this type.
+	return string(encoded)
+}
 
 // narrow has the API server call the webhook only in the namespaces where a policy needs it.
 func (h *Webhook) narrow(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	last := &h.listing
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	time.Sleep(time.Until(last.at.Add(listingGap)))
 	policies, err := cached.Policies(ctx, h.cache, cached.Where{})
 	if err != nil {
 		return fmt.Errorf("list policies: %w", err)
@@ -41,7 +76,7 @@ func (h *Webhook) narrow(ctx context.Context) error {
 	wanted := admissionregistrationv1.MatchCondition{Name: namespacesCondition, Expression: inNamespacesOf(policies)}
 	var configuration admissionregistrationv1.MutatingWebhookConfiguration
 	err = h.own.Get(ctx, client.ObjectKey{Name: h.Configuration}, &configuration)
-	h.probes.configuration.Store(new(configuration.ResourceVersion))
+	h.configuration.Store(new(allButNamespaces(&configuration)))
 	if err != nil {
 		return fmt.Errorf("read MutatingWebhookConfiguration %s; install it and its roles as the chart does, or leave out --webhook-address: %w", h.Configuration, err)
 	}
@@ -59,7 +94,7 @@ func (h *Webhook) narrow(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("write MutatingWebhookConfiguration %s: %w", h.Configuration, err)
 	}
-	h.probes.narrowed.Store(new(time.Now()))
+	last.at = time.Now()
 	return nil
 }
 

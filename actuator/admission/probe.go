@@ -11,8 +11,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/trimtab-autoscaler/trimtab/actuator"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
@@ -37,14 +39,29 @@ var errNotCalled = errors.New("the API server does not call the webhook, or gets
 // ownPrograms are the values of app.kubernetes.io/name that the webhook's objectSelector leaves out.
 var ownPrograms = []string{"trimtab", "trimtab-hand-back", "trimtab-triggers", "trimtab-triggers-identity"}
 
-type probes struct {
-	client client.Client
-	// configuration is the MutatingWebhookConfiguration's resource version, and narrowed when its namespaces were last written.
+// Prober finds out where the API server calls the webhook. It is safe for concurrent use.
+type Prober struct {
+	client   client.Client
+	interval time.Duration
+	// justListed brings the webhook's list of namespaces up to date, and says whether that has just changed. It is nil
+	// where another controller serves the webhook.
+	justListed func(context.Context) bool
+	// configuration stands for all of the webhook's configuration but that list.
 	configuration atomic.Pointer[string]
-	narrowed      atomic.Pointer[time.Time]
 
 	mu          sync.Mutex
 	byNamespace map[string]*probe
+}
+
+// NewProber makes no request. Its dry runs go to api.
+func NewProber(c cluster.Cluster, api *rest.Config, interval time.Duration) (*Prober, error) {
+	api = rest.CopyConfig(api)
+	api.QPS, api.RateLimiter = -1, nil
+	dryRuns, err := client.New(api, client.Options{Scheme: c.GetScheme(), Mapper: c.GetRESTMapper()})
+	if err != nil {
+		return nil, fmt.Errorf("make the webhook's client: %w", err)
+	}
+	return &Prober{client: dryRuns, interval: interval}, nil
 }
 
 type probe struct {
@@ -58,28 +75,28 @@ type probe struct {
 
 // Reach says whether the API server calls the webhook for this workload's pods. That takes the namespace selector, the
 // network and the certificate, so it is tried out: the webhook also answers a dry run of a new ScalingCheckpoint.
-func (h *Webhook) Reach(ctx context.Context, w *workload.Workload) actuator.WebhookReach {
+func (all *Prober) Reach(ctx context.Context, w *workload.Workload) actuator.WebhookReach {
 	if w.Namespace == metav1.NamespaceSystem || slices.Contains(ownPrograms, w.Template.Labels["app.kubernetes.io/name"]) {
 		return actuator.WebhookReach{}
 	}
-	p := h.probes.of(w.Namespace)
+	p := all.of(w.Namespace)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	configuration := ptr.Deref(h.probes.configuration.Load(), "")
+	configuration := ptr.Deref(all.configuration.Load(), "")
 	if time.Now().Before(p.next) && p.configuration == configuration {
 		return p.reach
 	}
-	err := h.probeListed(ctx, w.Namespace)
+	err := all.probeListed(ctx, w.Namespace)
 	if ctx.Err() != nil {
 		return actuator.WebhookReach{}
 	}
-	p.reach, p.next, p.configuration = actuator.WebhookReach{Called: err == nil}, time.Now().Add(intervalsPerProbe*h.Interval), configuration
+	p.reach, p.next, p.configuration = actuator.WebhookReach{Called: err == nil}, time.Now().Add(intervalsPerProbe*all.interval), configuration
 	p.failures++
 	switch {
 	case err == nil:
 		p.failures = 0
 	case p.failures < lastingFailures:
-		p.next = time.Now().Add(h.Interval / 2)
+		p.next = time.Now().Add(all.interval / 2)
 	default:
 		p.reach.Fault = err.Error()
 	}
@@ -87,24 +104,24 @@ func (h *Webhook) Reach(ctx context.Context, w *workload.Workload) actuator.Webh
 }
 
 // probeListed lists a namespace that has just got its first policy, whose first Decision would else do without the webhook.
-func (h *Webhook) probeListed(ctx context.Context, namespace string) error {
-	err := Probe(ctx, h.probes.client, namespace)
+func (all *Prober) probeListed(ctx context.Context, namespace string) error {
+	err := Probe(ctx, all.client, namespace)
 	if !errors.Is(err, errNotCalled) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, configurationDelay)
 	defer cancel()
-	if h.narrow(ctx) != nil || time.Since(ptr.Deref(h.probes.narrowed.Load(), time.Time{})) > configurationDelay {
+	if all.justListed == nil || !all.justListed(ctx) {
 		return err
 	}
 	pace := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 6}
-	if wait.ExponentialBackoffWithContext(ctx, pace, func(ctx context.Context) (bool, error) { return Probe(ctx, h.probes.client, namespace) == nil, nil }) != nil {
+	if wait.ExponentialBackoffWithContext(ctx, pace, func(ctx context.Context) (bool, error) { return Probe(ctx, all.client, namespace) == nil, nil }) != nil {
 		return err
 	}
 	return nil
 }
 
-func (all *probes) of(namespace string) *probe {
+func (all *Prober) of(namespace string) *probe {
 	const maxKept = 10_000
 	all.mu.Lock()
 	defer all.mu.Unlock()

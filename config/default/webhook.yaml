@@ -61,7 +61,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "trimtab-webhoo
 subjects:
 - {kind: ServiceAccount, name: trimtab, namespace: "trimtab-system"}
 ---
-# Standbys and every shard answer too.
+# The default shard answers for all, its standbys too.
 apiVersion: v1
 kind: Service
 metadata:
@@ -71,7 +71,7 @@ metadata:
     app.kubernetes.io/name: trimtab
     app.kubernetes.io/part-of: trimtab
 spec:
-  selector: {app.kubernetes.io/name: trimtab}
+  selector: {app.kubernetes.io/name: trimtab, autoscaling.trimtab.dev/shard: ""}
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
 ---

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -13,12 +12,10 @@ import (
 
 	"github.com/trimtab-autoscaler/trimtab/internal/controller"
 	"github.com/trimtab-autoscaler/trimtab/internal/controller/clusterpolicy"
+	"github.com/trimtab-autoscaler/trimtab/internal/process/garbage"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/inquiry"
 	"github.com/trimtab-autoscaler/trimtab/internal/settings"
 )
-
-// garbageShare is in per cent of the live heap. That is mostly caches, which Go's default would pay for twice.
-const garbageShare = 35
 
 func controllerCommand() *cobra.Command {
 	var (
@@ -52,7 +49,7 @@ controller runs in. Run one controller for each shard, or several with --leader-
 			}
 			options.RecordingSize = cmp.Or(recorded.Value(), -1)
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(garbageShare)
+				go garbage.Pace(cmd.Context())
 			}
 			return logs.run(cmd, func(log logr.Logger) (err error) {
 				options.Config, err = settings.Load(configFile)
@@ -91,6 +88,8 @@ controller runs in. Run one controller for each shard, or several with --leader-
 	flags.StringVar(&options.Webhook.Address, "webhook-address", "", "serve the webhook that sizes new pods at this `HOST:PORT`")
 	flags.StringVar(&options.Webhook.Configuration, "webhook-configuration", "trimtab", "the `NAME` of the webhook's MutatingWebhookConfiguration")
 	flags.StringVar(&options.Webhook.Host, "webhook-host", "", "the DNS `NAME` by which the API server reaches the webhook (default: that of the Service trimtab-webhook)")
+	flags.BoolVar(&options.UseWebhook, "use-webhook", false, "rely on the webhook that another shard serves, so that this one caches only its own namespaces")
+	cmd.MarkFlagsMutuallyExclusive("webhook-address", "use-webhook")
 	logs.register(cmd)
 	cluster.registerContext(cmd)
 	return cmd

@@ -36,9 +36,8 @@ import (
 // +kubebuilder:rbac:groups=autoscaling.trimtab.dev,resources=scalingpolicies,verbs=list;watch
 
 const (
-	// workers wait on the API server only. Signals are read apart from them, and however many writes
-	// hang, some are left to evaluate.
-	workers = writequeue.MaxWriters + 16
+	// However many writes and sources hang, some workers are left to evaluate.
+	workers = writequeue.MaxWriters + maxWaiting + 16
 	// passTimeout frees a worker from an API server that does not answer.
 	passTimeout = 30 * time.Second
 )
@@ -143,6 +142,9 @@ func newManager(api, plain *rest.Config, options Options) (manager.Manager, erro
 		for _, namespace := range options.Namespaces {
 			caches.DefaultNamespaces[namespace] = cache.Config{}
 		}
+	}
+	if options.served != nil {
+		options.served.Confine(&caches)
 	}
 	var reviews *rest.Config
 	if options.authenticatesMetrics() {

@@ -2,33 +2,27 @@ package controller
 
 import (
 	"context"
-	"sync/atomic"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/actuator"
+	"github.com/trimtab-autoscaler/trimtab/internal/controller/checkpoint"
 	"github.com/trimtab-autoscaler/trimtab/internal/process/logging"
 	"github.com/trimtab-autoscaler/trimtab/internal/process/panics"
-	"github.com/trimtab-autoscaler/trimtab/internal/report/ledger"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/signals"
 )
 
-// reading is one read of a policy's signals. It runs apart from the workers, so that a source that
-// hangs holds up neither other policies nor this one's restores and resizes.
+// reading is one read of a policy's signals.
 type reading struct {
+	backgroundRead
+
 	// generation and of are the policy and the target that were read.
 	generation int64
 	of         actuator.Fingerprint
 
-	// done is set once the fields below are.
-	done        atomic.Bool
 	observation optimizer.Observation
 	problems    []signals.Problem
 	found       signals.RequestMetrics
 	webhook     actuator.WebhookReach
-	// If the read panicked, only bug is set.
-	bug error
 }
 
 // evaluate decides if a reading has finished, and starts one if one is due. Its error is a panic's.
@@ -36,20 +30,8 @@ func (p *pass) evaluate(ctx context.Context, target *actuator.Target) error {
 	if target.Resumed {
 		p.dueSoon()
 	}
-	if read := p.reading; read != nil {
-		// What a shutdown cut off looks like a source that is down, and must be neither learned nor acted on.
-		if !read.done.Load() || p.stopping() {
-			return nil
-		}
-		p.reading = nil
-		if read.bug != nil {
-			return read.bug
-		}
-		if read.generation == p.Policy.Generation && read.of.Matches(p.Target) {
-			p.decideOn(ctx, target, read)
-			return nil
-		}
-		p.dueSoon()
+	if err := p.decideIfRead(ctx, target); err != nil || p.decided || p.reading != nil {
+		return err
 	}
 	switch {
 	case target.Latest() != nil && !target.HasCurrentDecision():
@@ -57,8 +39,28 @@ func (p *pass) evaluate(ctx context.Context, target *actuator.Target) error {
 	case target.Changed() || p.surged.Load() || p.signals.TriggerChanged(p.key):
 		p.dueSoon()
 	}
-	if p.startIfDue(p.timetable, p.key.Namespace) {
-		p.startReading()
+	if !p.startIfDue(p.timetable, p.key.Namespace) {
+		return nil
+	}
+	p.startReading()
+	return p.decideIfRead(ctx, target)
+}
+
+// decideIfRead drops a finished reading that no longer fits the policy or its target.
+func (p *pass) decideIfRead(ctx context.Context, target *actuator.Target) error {
+	read := p.reading
+	// What a shutdown cut off looks like a source that is down, and must be neither learned nor acted on.
+	if read == nil || !read.isDone() || p.stopping() {
+		return nil
+	}
+	p.reading = nil
+	switch {
+	case read.bug != nil:
+		return read.bug
+	case read.generation == p.Policy.Generation && read.of.Matches(p.Target):
+		p.decideOn(ctx, target, read)
+	default:
+		p.dueSoon()
 	}
 	return nil
 }
@@ -71,19 +73,12 @@ func (p *pass) startReading() {
 	r, ctx, now, policy, target := p.reconciler, p.ctx, p.Now.Round(0), withOwnSpec(p.Policy), *p.Target
 	// The stored status may lag, or be of a former target.
 	policy.Status.RequestMetrics = p.found.Metrics
-	probes := r.webhook != nil && (p.Authority.SizesAtBirth() || p.Authority.KeepsReplicas())
-	r.background.Go(func() {
-		read.bug = panics.Catch(func() error {
-			var running panics.Group
-			if probes {
-				running.Go(func() { read.webhook = r.webhook.Reach(ctx, &target) })
-			}
-			read.observation, read.found, read.problems = r.signals.ReadWithSources(ctx, now, policy, &target)
-			running.Wait()
-			return nil
-		})
-		read.done.Store(true)
-		r.wake(client.ObjectKeyFromObject(policy))
+	probes := r.prober != nil && (p.Authority.SizesAtBirth() || p.Authority.KeepsReplicas())
+	r.readBriefly(&read.backgroundRead, p.key, func() {
+		var running panics.Group
+		running.GoIf(probes, func() { read.webhook = r.prober.Reach(ctx, &target) })
+		read.observation, read.found, read.problems = r.signals.ReadWithSources(ctx, now, policy, &target)
+		running.Wait()
 	})
 }
 
@@ -94,8 +89,10 @@ func (p *pass) decideOn(ctx context.Context, target *actuator.Target, read *read
 	}
 	target.Complete(obs, p.gate.Waiting() > 0, read.webhook)
 	spec := p.specToDecideBy(obs)
-	decision, backfill := p.learner.Decide(ctx, p.Now, p.Policy, obs, func(state *optimizer.State, account *ledger.Ledger) optimizer.Decision {
-		return p.snapshot.Load().Decide(p.decide, p.Policy.Generation, spec, state, obs, account, p.ledgerEntry)
+	decision, backfill := p.learner.Decide(ctx, p.Now, p.Policy, obs, func(l checkpoint.Learned) optimizer.Decision {
+		snapshot := p.snapshot.Load()
+		snapshot.Restored(l.Checkpoint)
+		return snapshot.Decide(p.decide, p.Policy.Generation, spec, l.State, obs, l.Ledger, p.ledgerEntry)
 	})
 	target.Accept(obs, decision)
 	if read.found.Unknown {

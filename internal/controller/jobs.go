@@ -112,6 +112,10 @@ func (r *reconciler) reconcileJob(ctx context.Context, namespace, name string) t
 		return 0
 	}
 	now, view := r.Clock.Now(), scalingjob.View(job)
+	if !r.served.Has(namespace) {
+		r.loadNamespaceOf(view)
+		return 0
+	}
 	s, again := r.sessionFor(ctx, now, view)
 	if s == nil {
 		return again

@@ -3,15 +3,14 @@ package controller
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/trimtab-autoscaler/trimtab/actuator/conflict"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
+	"github.com/trimtab-autoscaler/trimtab/internal/controller/checkpoint"
 	"github.com/trimtab-autoscaler/trimtab/internal/controller/metrics"
 	"github.com/trimtab-autoscaler/trimtab/internal/controller/status"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/workload"
-	"github.com/trimtab-autoscaler/trimtab/internal/process/panics"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/ledger"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/optimizer/jobs"
@@ -43,6 +42,8 @@ type jobsProgress struct {
 }
 
 type workReading struct {
+	backgroundRead
+
 	generation int64
 	// applies says that Jobs could be started when it began, so that nobody else was starting any.
 	applies bool
@@ -50,10 +51,7 @@ type workReading struct {
 	before []jobs.Job
 	asked  time.Time
 
-	// done is set once the fields below are.
-	done atomic.Bool
 	work signals.Work
-	bug  error
 }
 
 func (p *jobPass) pollingInterval() time.Duration {
@@ -74,7 +72,7 @@ func (p *jobPass) count(ctx context.Context, applies bool) error {
 	p.applied, p.counted = applies, false
 	p.noteProgress()
 	if read := p.underWay; read != nil {
-		if !read.done.Load() || p.stopping() {
+		if !read.isDone() || p.stopping() {
 			read.applies = read.applies && applies
 			return nil
 		}
@@ -100,15 +98,8 @@ func (p *jobPass) count(ctx context.Context, applies bool) error {
 	read := &workReading{generation: p.generation, applies: applies, before: p.seen, asked: p.Clock.Now().Round(0)}
 	p.underWay = read
 	p.pace.Asked(time.Now())
-	r, key, lifetime, job, target := p.reconciler, p.key, p.ctx, p.job, p.template.Workload(p.job, p.pods)
-	r.background.Go(func() {
-		read.bug = panics.Catch(func() error {
-			read.work = r.signals.ReadWork(lifetime, read.asked, job, target)
-			return nil
-		})
-		read.done.Store(true)
-		r.wake(key)
-	})
+	r, lifetime, job, target := p.reconciler, p.ctx, p.job, p.template.Workload(p.job, p.pods)
+	r.readApart(&read.backgroundRead, p.key, func() { read.work = r.signals.ReadWork(lifetime, read.asked, job, target) })
 	return nil
 }
 
@@ -164,7 +155,7 @@ type sizing struct {
 // resize decides if a reading of the pods has ended, and starts one if one is due. It says whether the size takes every OOM kill
 // into account. Until it does, no Job is started and none is deleted.
 func (p *jobPass) resize(ctx context.Context) (sized bool, _ error) {
-	if read := p.reading; read != nil && read.done.Load() && !p.stopping() {
+	if read := p.reading; read != nil && read.isDone() && !p.stopping() {
 		p.reading = nil
 		switch {
 		case read.bug != nil:
@@ -184,15 +175,8 @@ func (p *jobPass) resize(ctx context.Context) (sized bool, _ error) {
 	}
 	read, ofPods := &reading{generation: p.generation}, withOwnSpec(p.View)
 	p.reading, p.readKill, ofPods.Spec.Signals = read, kill, nil
-	r, key, lifetime, now, target := p.reconciler, p.key, p.ctx, p.Now.Round(0), p.template.Workload(p.job, p.pods)
-	r.background.Go(func() {
-		read.bug = panics.Catch(func() error {
-			read.observation, read.problems = r.signals.Read(lifetime, now, ofPods, target)
-			return nil
-		})
-		read.done.Store(true)
-		r.wake(key)
-	})
+	r, lifetime, now, target := p.reconciler, p.ctx, p.Now.Round(0), p.template.Workload(p.job, p.pods)
+	r.readApart(&read.backgroundRead, p.key, func() { read.observation, read.problems = r.signals.Read(lifetime, now, ofPods, target) })
 	return sized, nil
 }
 
@@ -217,9 +201,9 @@ func (p *jobPass) decideSize(ctx context.Context, read *reading) {
 			Declared: &ledger.Declared{Containers: obs.Containers, InTemplate: true},
 		}
 	}
-	decision, _ := p.learner.Decide(ctx, p.Now, p.View, obs, func(state *optimizer.State, account *ledger.Ledger) optimizer.Decision {
-		p.rule.StartUps = state.KeepStartUps(p.rule.StartUps)
-		return snapshot.Decide(p.decide, p.generation, &p.View.Spec, state, obs, account, entry)
+	decision, _ := p.learner.Decide(ctx, p.Now, p.View, obs, func(l checkpoint.Learned) optimizer.Decision {
+		p.rule.StartUps = l.State.KeepStartUps(p.rule.StartUps)
+		return snapshot.Decide(p.decide, p.generation, &p.View.Spec, l.State, obs, l.Ledger, entry)
 	})
 
 	size := &v1alpha1.JobSize{Message: decision.Message}

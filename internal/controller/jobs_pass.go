@@ -66,7 +66,7 @@ type jobSpec struct {
 	changed []v1alpha1.ContainerSize
 }
 
-// jobPass is one look at one ScalingJob. Like a policy's, it waits for no signal: it starts the readings that are due, and decides
+// jobPass is one look at one ScalingJob. It waits for no signal: it starts the readings that are due, and decides
 // on those that have ended.
 type jobPass struct {
 	*reconciler

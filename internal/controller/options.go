@@ -16,6 +16,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/controller/clusterpolicy"
 	"github.com/trimtab-autoscaler/trimtab/internal/controller/leader"
 	"github.com/trimtab-autoscaler/trimtab/internal/controller/metrics"
+	"github.com/trimtab-autoscaler/trimtab/internal/kube/served"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/shard"
 	"github.com/trimtab-autoscaler/trimtab/internal/process/version"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/recording"
@@ -66,6 +67,8 @@ type Options struct {
 
 	// Webhook says where new pods are sized. Without an address, they are not.
 	Webhook admission.Endpoint
+	// UseWebhook says that another controller serves the webhook for this one's policies.
+	UseWebhook bool
 
 	decide           recording.Decider
 	leaseTiming      leader.Timing
@@ -73,6 +76,8 @@ type Options struct {
 	saveWhileScaling time.Duration
 	warmUp           time.Duration
 	metrics          *metrics.Metrics
+	// served is nil if the cache holds every namespace that the controller may see.
+	served *served.Namespaces
 }
 
 func (o *Options) setDefaults() {
@@ -88,6 +93,10 @@ func (o *Options) setDefaults() {
 	o.metrics = metrics.New(metrics.Options{Version: version.String(), Shard: o.Shard, Interval: o.Interval})
 	if o.decide == nil {
 		o.decide = optimizer.Decide
+	}
+	// The default shard serves ClusterScalingPolicies, and a webhook answers, for the whole cluster.
+	if o.Shard != "" && o.Webhook.Address == "" && len(o.Namespaces) == 0 {
+		o.served = served.None()
 	}
 }
 

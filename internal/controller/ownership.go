@@ -36,7 +36,7 @@ func (r *reconciler) sessionFor(ctx context.Context, now time.Time, policy *v1al
 	var err error
 	switch {
 	case duty == leader.Ignore:
-		// Every controller answers the webhook for every shard.
+		// The webhook answers for every shard.
 		if r.webhook != nil {
 			r.workloads.Warm(ctx, policy.Namespace, policy.Spec.TargetRef)
 		}
@@ -65,6 +65,13 @@ func (r *reconciler) sessionFor(ctx context.Context, now time.Time, policy *v1al
 		}
 	}
 	return nil, again
+}
+
+// loadNamespaceOf has the cache take in the namespace of a policy that is this shard's. Its policies are woken then.
+func (r *reconciler) loadNamespaceOf(policy *v1alpha1.ScalingPolicy) {
+	if r.ownership.DutyTo(policy) != leader.Ignore {
+		r.served.Add(policy.Namespace)
+	}
 }
 
 // letGo drops a policy that another controller is to serve. Its fields and its pull request stay.

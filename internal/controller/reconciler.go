@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -52,8 +53,9 @@ type reconciler struct {
 	inFlight    *actuator.InFlight
 	git         *gitops.Proposer
 	launcher    *jobServices
-	// webhook is nil if none is served.
+	// webhook is nil if none is served, and prober if none is used.
 	webhook *admission.Webhook
+	prober  *admission.Prober
 	// keeper is nil if another controller writes the generated policies.
 	keeper *clusterpolicy.Keeper
 
@@ -73,6 +75,8 @@ type reconciler struct {
 	abandoned abandoned
 	timetable timetable
 	surges    *surgeDetector
+	// waiting counts the passes that wait for their reading.
+	waiting *semaphore.Weighted
 }
 
 // Reconcile never returns an error: failures go to the policy's status, and are retried within the
@@ -85,7 +89,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if name, isView := scalingjob.NameOf(request.Name); isView {
 		return reconcile.Result{RequeueAfter: r.reconcileJob(ctx, request.Namespace, name)}, nil
 	}
-	now, policy := r.Clock.Now(), &v1alpha1.ScalingPolicy{}
+	// This is asked first, since what is read before it holds may be an outline.
+	now, whole, policy := r.Clock.Now(), r.served.Has(request.Namespace), &v1alpha1.ScalingPolicy{}
 	err := r.client.Get(ctx, request.NamespacedName, policy, client.UnsafeDisableDeepCopy)
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
@@ -93,6 +98,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if again := r.handBackAbandoned(ctx, request.NamespacedName, err == nil); apierrors.IsNotFound(err) {
 		r.forget(request.NamespacedName)
 		return reconcile.Result{RequeueAfter: again}, nil
+	}
+	if !whole {
+		r.loadNamespaceOf(policy)
+		return reconcile.Result{}, nil
 	}
 	s, again := r.sessionFor(ctx, now, policy)
 	if s == nil {

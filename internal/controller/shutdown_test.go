@@ -68,7 +68,8 @@ func TestNothingIsDecidedOnAReadingThatShutdownMayHaveCutOff(t *testing.T) {
 		p.Now, p.Policy, p.Target = time.Now(), &v1alpha1.ScalingPolicy{}, &workload.Workload{}
 		p.session = r.newSession(p.Policy, &leaderTerm{})
 		p.reading = &reading{of: actuator.FingerprintOf(p.Target)}
-		p.reading.done.Store(true)
+		p.reading.done = make(chan struct{})
+		close(p.reading.done)
 
 		err := p.evaluate(t.Context(), p.state.Observe(p.Now, p.Policy, &p.Policy.Status, &p.Authority, p.Target))
 		stop()

@@ -102,6 +102,11 @@ func (r *reconciler) wakeAll(ctx context.Context, which ...client.ListOption) {
 	}
 }
 
+func (r *reconciler) wakeNamespace(namespace string) {
+	r.wakeAll(r.lifetime, client.InNamespace(namespace))
+	r.wakeScalingJobs()
+}
+
 // wakeByNamespace lets one list of pod metrics serve each namespace. A Decision takes two passes,
 // and with every policy queued at once, none would be made until all had had their first.
 func (r *reconciler) wakeByNamespace(ctx context.Context) {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -31,6 +33,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/secrets"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/shard"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/workload"
+	"github.com/trimtab-autoscaler/trimtab/internal/process/logging"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/inquiry"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/recording"
 	"github.com/trimtab-autoscaler/trimtab/signals"
@@ -55,8 +58,12 @@ func newReconciler(ctx context.Context, mgr manager.Manager, gate *writequeue.Ga
 		abandoned: abandoned{byKey: map[client.ObjectKey]v1alpha1.TargetRef{}},
 		timetable: timetable{time.Now(), options.Interval},
 		surges:    newSurgeDetector(),
+		waiting:   semaphore.NewWeighted(maxWaiting),
 	}
 	context.AfterFunc(ctx, r.queue.ShutDown)
+	if r.served != nil {
+		r.served.Loaded = r.wakeNamespace
+	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ScalingPolicy{}, targetIndex, indexByTarget); err != nil {
 		return nil, fmt.Errorf("watch policies: %w", err)
 	}
@@ -95,6 +102,7 @@ func newReconciler(ctx context.Context, mgr manager.Manager, gate *writequeue.Ga
 			r.Logger.Error(err, "Only a short recording is kept, in memory; set TMPDIR to a writable folder")
 		}
 	}
+	libraryLog := logging.WithoutValues(mgr.GetLogger())
 	return r, builder.ControllerManagedBy(mgr).
 		Named("scalingpolicy").
 		For(&v1alpha1.ScalingPolicy{}, builder.WithPredicates(specOrShardChanged())).
@@ -103,6 +111,7 @@ func newReconciler(ctx context.Context, mgr manager.Manager, gate *writequeue.Ga
 		WatchesRawSource(source.Func(startHeartbeat)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers, ReconciliationTimeout: passTimeout, SkipNameValidation: new(true),
+			LogConstructor: func(*reconcile.Request) logr.Logger { return libraryLog },
 			// The library's own queue comes too late for a stop during the start. It can also deadlock when it is
 			// shut down while busy, which would use up the pod's grace period before the checkpoints are saved.
 			NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) requestQueue { return r.queue },
@@ -113,7 +122,10 @@ func newReconciler(ctx context.Context, mgr manager.Manager, gate *writequeue.Ga
 // addWebhook serves the webhook, if it has an address. Requests through plain are neither counted as writes nor queued.
 func (r *reconciler) addWebhook(mgr manager.Manager, plain *rest.Config) (err error) {
 	if r.Webhook.Address == "" {
-		return nil
+		if r.UseWebhook {
+			r.prober, err = admission.NewProber(mgr, plain, r.Interval)
+		}
+		return err
 	}
 	r.webhook, err = admission.New(r.lifetime, mgr, admission.Options{
 		Endpoint: r.Webhook, Namespace: r.Namespace, Interval: r.Interval, Logger: r.Logger, ProbeAPI: plain,
@@ -129,6 +141,9 @@ func (r *reconciler) addWebhook(mgr manager.Manager, plain *rest.Config) (err er
 			return placement.InScope(quota, pod, placement.BestEffort(pod))
 		},
 	})
+	if err == nil {
+		r.prober = r.webhook.Prober
+	}
 	return err
 }
 

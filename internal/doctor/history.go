@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,7 +56,7 @@ func (h *TargetHistory) Check(in CheckInput, codes []Code) (found []Finding) {
 	// The Observation's sizes have what LimitRanges add.
 	for _, c := range obs.Containers {
 		if declared := workload.FindContainer(&w.next.Spec, c.Name); declared != nil {
-			declared.Resources.Requests = workload.Quantities(c.Request)
+			declared.Resources.Requests = workload.SharedQuantities(c.Request)
 		}
 	}
 	for i := range in.Services {
@@ -70,13 +71,16 @@ func (h *TargetHistory) Check(in CheckInput, codes []Code) (found []Finding) {
 	}
 	w.trend, w.rewrites = h.record(obs), h.countRewrites(obs.Time, in.Target)
 	w.trend.target = w.latencyTarget()
-	for _, c := range checks() {
+	for _, c := range allChecks() {
 		if slices.Contains(codes, c.code) {
 			found = append(found, s.run(c, w)...)
 		}
 	}
 	return found
 }
+
+// allChecks spares each evaluation the making of the list.
+var allChecks = sync.OnceValue(checks)
 
 func (s *Snapshot) readUse(in CheckInput) {
 	for _, pod := range in.Observation.Pods {

@@ -18,6 +18,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/trimtab-autoscaler/trimtab/internal/cli"
 	"github.com/trimtab-autoscaler/trimtab/internal/settings"
@@ -102,6 +103,9 @@ func TestTheControllerAcceptsWhatItIsGiven(t *testing.T) {
 		expect("the triggers' timeout", time.Duration(loaded.Triggers.Timeout), 20*time.Second),
 		expect("the limit on resizes", loaded.Limits.MaxResizesInFlight, 1000000),
 		expect("the shard's flag", slices.Contains(controller.Args, "--shard=eu"), true),
+		expect("the shard uses the default shard's webhook", slices.Contains(controller.Args, "--use-webhook"), true),
+		expect("the webhook's Service selects the shard", labels.SelectorFromSet(typed[corev1.Service](t, all, "Service ops/trimtab-webhook").Spec.Selector).
+			Matches(labels.Set(typed[appsv1.Deployment](t, all, "Deployment ops/trimtab-shard-eu").Spec.Template.Labels)), false),
 		expect("GOMEMLIMIT", controller.Env[len(controller.Env)-1].Value, "1382MiB"),
 		expect("room for the recording", recording.EmptyDir.SizeLimit.String(), "2112Mi"),
 		expect("the flags' exit status", cli.Run(t.Context(), "trimtab", append(controller.Args, "--help"), nil, io.Discard, t.Output()), 0),

@@ -1,6 +1,7 @@
 {{- range $shard := prepend .Values.shards "" }}
 {{- $name := ternary "trimtab" (print "trimtab-shard-" $shard) (empty $shard) }}
 {{- $pods := dict "app.kubernetes.io/name" "trimtab" "autoscaling.trimtab.dev/shard" $shard }}
+{{- $servesWebhook := and (include "trimtab.hasWebhook" $) (empty $shard) }}
 {{- with $.Values }}
 ---
 apiVersion: apps/v1
@@ -48,10 +49,12 @@ spec:
         - --metrics-auth={{ eq . "authenticated" }}
         {{- end }}
         - --recording-size={{ .recordingSize }}
-        {{- if include "trimtab.hasWebhook" $ }}
+        {{- if $servesWebhook }}
         {{- /* The firewalls of private clusters let the API server reach the kubelet's port, and few others. */}}
         - --webhook-address=:10250
         - --webhook-configuration={{ include "trimtab.webhookName" $ }}
+        {{- else if include "trimtab.hasWebhook" $ }}
+        - --use-webhook
         {{- end }}
         {{- if $shard }}
         - --shard={{ $shard }}
@@ -83,7 +86,7 @@ spec:
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: health, containerPort: 8081}
-        {{- if include "trimtab.hasWebhook" $ }}
+        {{- if $servesWebhook }}
         - {name: webhook, containerPort: 10250}
         {{- end }}
         readinessProbe:

@@ -46,12 +46,12 @@ webhooks:
       ? has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind != 'Node')
       : request.dryRun && has(object.metadata.labels) && 'autoscaling.trimtab.dev/webhook-probe' in object.metadata.labels
 ---
-# Standbys and every shard answer too.
+# The default shard answers for all, its standbys too.
 apiVersion: v1
 kind: Service
 metadata: {{- $metadata }}
 spec:
-  selector: {app.kubernetes.io/name: trimtab}
+  selector: {app.kubernetes.io/name: trimtab, autoscaling.trimtab.dev/shard: ""}
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
 ---

@@ -74,12 +74,21 @@ func (s *Store) NewLearner(lifetime context.Context, log logr.Logger) *Learner {
 	return &Learner{store: s, lifetime: lifetime, log: log}
 }
 
-// Decide calls decide, which is to make the Decision on obs, with what has been learned. The Ledger may be nil.
+// Learned is what a Decision is made with.
+type Learned struct {
+	State *optimizer.State
+	// Ledger may be nil.
+	Ledger *ledger.Ledger
+	// Checkpoint is set if State has just been restored from it, and has not changed since.
+	Checkpoint string
+}
+
+// Decide calls decide, which is to make the Decision on obs.
 // It returns a Backfill if the wait for history has just ended.
 func (l *Learner) Decide(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, obs *optimizer.Observation,
-	decide func(*optimizer.State, *ledger.Ledger) optimizer.Decision,
+	decide func(Learned) optimizer.Decision,
 ) (optimizer.Decision, *Backfill) {
-	l.loadOnce(ctx, now, policy, obs)
+	restored := l.loadOnce(ctx, now, policy, obs)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A state that a panic has left half updated must never be saved. The next pass loads the checkpoint again.
@@ -93,8 +102,9 @@ func (l *Learner) Decide(ctx context.Context, now time.Time, policy *v1alpha1.Sc
 	backfill := l.followHistory(now, &policy.Spec, obs)
 	for _, earlier := range workload.MemoryPeaks(&policy.ObjectMeta, now) {
 		m.state.CoverEarlierPeak(earlier.Container, earlier.Peak.Value())
+		restored = ""
 	}
-	decision := decide(m.state, m.ledger)
+	decision := decide(Learned{m.state, m.ledger, restored})
 	decided, m.unsaved = true, true
 	m.decisions++
 	if m.history != nil {

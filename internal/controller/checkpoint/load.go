@@ -18,11 +18,12 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
-// loadOnce restores the checkpoint. Until that has been possible, scaling goes on with a careful state.
-func (l *Learner) loadOnce(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, obs *optimizer.Observation) {
+// loadOnce restores the checkpoint. Until that has been possible, scaling goes on with a careful state. It returns
+// the stored state if it has just restored that, and no history is to replace it.
+func (l *Learner) loadOnce(ctx context.Context, now time.Time, policy *v1alpha1.ScalingPolicy, obs *optimizer.Observation) (restored string) {
 	// Only passes set learned and loaded, so a pass reads them without the lock.
 	if l.learned != nil && l.learned.loaded {
-		return
+		return ""
 	}
 	var stored v1alpha1.ScalingCheckpoint
 	err := l.store.Client.Get(ctx, scalingjob.CheckpointKey(policy), &stored)
@@ -34,7 +35,7 @@ func (l *Learner) loadOnce(ctx context.Context, now time.Time, policy *v1alpha1.
 	m := l.learned
 	if client.IgnoreNotFound(err) != nil {
 		m.outage = problem(v1alpha1.ReasonCheckpointUnavailable, "The checkpoint cannot be read, so nothing is scaled down for now: %v", err)
-		return
+		return ""
 	}
 	m.loaded, m.writable, m.outage = true, true, conflict.Finding{}
 	if err != nil || !workload.SameTarget(stored.TargetRef, policy.Spec.TargetRef) {
@@ -42,12 +43,16 @@ func (l *Learner) loadOnce(ctx context.Context, now time.Time, policy *v1alpha1.
 	} else {
 		m.restoreAccount(stored.Account, l.log)
 		m.restoreState(&stored)
+		if m.damage.Reason == "" && m.history == nil {
+			restored = stored.State
+		}
 	}
 	if scalingjob.IsView(policy.Name) {
 		m.history = nil // Prometheus does not say which past pods were its Jobs'.
 	}
 	// Even with no checkpoint, an earlier controller may have seen what this one has not.
 	obs.Resumed = m.history == nil || policy.Status.Recommendation != nil
+	return restored
 }
 
 func identityOf(policy *v1alpha1.ScalingPolicy) v1alpha1.ScalingCheckpoint {

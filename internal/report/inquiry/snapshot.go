@@ -63,6 +63,13 @@ func (s *Snapshot) Decide(decide recording.Decider, generation int64, spec *v1al
 	return s.decision
 }
 
+// Restored is recording.Tape.Restored.
+func (s *Snapshot) Restored(checkpoint string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tape.Restored(checkpoint)
+}
+
 // Publish opens the policy to inquiries.
 func (s *Snapshot) Publish() { s.published.Store(true) }
 

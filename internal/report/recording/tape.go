@@ -36,6 +36,8 @@ type Tape struct {
 	state   *optimizer.State
 	context []byte
 	failure error
+	// restored is the checkpoint of the state that the next Decision is made with, if that is known.
+	restored string
 }
 
 // Span is one segment's entry in the list of them.
@@ -67,12 +69,17 @@ type Segment struct {
 // NewTape records nothing if ring is nil.
 func NewTape(ring *Ring) *Tape { return &Tape{ring: ring} }
 
+// Restored says that the next Decision's state has just been restored from this checkpoint, so that it need not be saved anew.
+func (t *Tape) Restored(checkpoint string) { t.restored = checkpoint }
+
 // Decider is optimizer.Decide.
 type Decider func(*v1alpha1.ScalingPolicySpec, *optimizer.State, *optimizer.Observation) optimizer.Decision
 
 // Decide calls decide, and records what went in and came out. A spec is known by its address, and
 // must not change; nor may a state, other than here. A failure to record does not affect the Decision.
 func (t *Tape) Decide(decide Decider, spec *v1alpha1.ScalingPolicySpec, state *optimizer.State, obs *optimizer.Observation) optimizer.Decision {
+	restored := t.restored
+	t.restored = ""
 	if t.ring == nil {
 		return decide(spec, state, obs)
 	}
@@ -80,7 +87,7 @@ func (t *Tape) Decide(decide Decider, spec *v1alpha1.ScalingPolicySpec, state *o
 	defer buffers.Put(content)
 	content.Reset()
 	lines := newLineEncoder(content)
-	err := errors.Join(t.rotateIfDue(spec, state, obs.Time), lines.Encode(obs))
+	err := errors.Join(t.rotateIfDue(spec, state, restored, obs.Time), lines.Encode(obs))
 	decision := decide(spec, state, obs)
 	err = errors.Join(err, lines.encodeDecision(decision))
 	if err == nil {
@@ -96,7 +103,7 @@ func (t *Tape) Decide(decide Decider, spec *v1alpha1.ScalingPolicySpec, state *o
 }
 
 // rotateIfDue starts a segment, with the policy and the state as they are before the next Decision.
-func (t *Tape) rotateIfDue(spec *v1alpha1.ScalingPolicySpec, state *optimizer.State, now time.Time) error {
+func (t *Tape) rotateIfDue(spec *v1alpha1.ScalingPolicySpec, state *optimizer.State, saved string, now time.Time) error {
 	continues := spec == t.spec && state == t.state
 	if continues {
 		if open := &t.segments[len(t.segments)-1]; now.Sub(open.From).Abs() < segmentLength && open.size < maxSegmentBytes && t.ring.holds(open.first) {
@@ -115,7 +122,10 @@ func (t *Tape) rotateIfDue(spec *v1alpha1.ScalingPolicySpec, state *optimizer.St
 	}
 	next := storedSegment{Span: Span{Number: t.numbered + 1, From: now, Continues: continues}}
 	t.context = nil
-	if err := t.add(&next, slices.Concat(text, []byte("\n"+state.Save()))); err != nil {
+	if saved == "" {
+		saved = state.Save()
+	}
+	if err := t.add(&next, append(append(text, '\n'), saved...)); err != nil {
 		return err
 	}
 	next.first, t.context = next.last.offset, nil
