@@ -235,8 +235,8 @@ func (s *testbed) runTrimtab(ctx context.Context, flags ...string) *process {
 // awaitFirstDecisions returns the seconds from a time until the controller's first decision, and until it has decided every policy.
 func (s *testbed) awaitFirstDecisions(ctx context.Context, c *process, since time.Time, profile string) (first, last float64) {
 	must.Do(cluster.Poll(ctx, waitTimeout, func() error { return must.Catch(func() { c.evaluations(ctx) }) }))
-	// Nothing waits for this profile, which is lost if the controller is killed first.
-	s.profileCPU(ctx, c, profile, 4*interval)
+	// Nothing waits for this profile. It must end before the next one starts, and is lost if the controller is killed first.
+	s.profileCPU(ctx, c, profile, 2*interval)
 	for first = never; time.Since(since) < waitTimeout; {
 		seen := c.evaluations(ctx)
 		left := len(s.members) - seen.policies()

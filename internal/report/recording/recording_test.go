@@ -160,6 +160,29 @@ func TestEachBreakInTheRecordStartsAPart(t *testing.T) {
 	}
 }
 
+func TestARestoredCheckpointStartsOnlyTheSegmentOfTheNextDecision(t *testing.T) {
+	before := newService(nil, 3)
+	before.run(100)
+	checkpoint := before.state.Save()
+
+	s := newService(newRing(t, 4<<20), 3)
+	s.now, s.state = before.now, must(optimizer.Restore(checkpoint))
+	s.Restored(checkpoint)
+	s.run(100)
+	s.spec = s.spec.DeepCopy()
+	atEdit := s.state.Save()
+	s.run(10)
+
+	var starts []string
+	for _, part := range save(t, s.Tape) {
+		replayed(t, part)
+		starts = append(starts, must(policyfile.ReadCheckpoint(filepath.Join(part.Path, StateFile), "web")))
+	}
+	if !slices.Equal(starts, []string{checkpoint, atEdit}) {
+		t.Error("the parts do not start from the checkpoint, and from the state at the edit")
+	}
+}
+
 func TestPoliciesShareARingAndLoseTheOldestFirst(t *testing.T) {
 	// With no folder for a file, the ring is in memory.
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
