@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/actuator/admission"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/workload"
+	"github.com/trimtab-autoscaler/trimtab/optimizer"
 )
 
 // This shard watches the whole cluster, so no other test runs beside it.
@@ -26,12 +28,18 @@ func TestAShardCachesOnlyItsNamespacesAndUsesTheDefaultShardsWebhook(t *testing.
 	blue := s.member("blue", 5)
 	blue.options.Namespaces, blue.options.Webhook, blue.options.UseWebhook = nil, admission.Endpoint{}, true
 	blue.options.handOverTimeout = time.Hour
+	var sizedAtBirth atomic.Bool
+	decide := blue.options.decide
+	blue.options.decide = func(policy *v1alpha1.ScalingPolicySpec, state *optimizer.State, obs *optimizer.Observation) optimizer.Decision {
+		sizedAtBirth.Store(obs.SizedAtBirth)
+		return decide(policy, state, obs)
+	}
 	blue.start()
 	s.relabel("web", "blue")
 	s.expectDeployment("5 x 100m/64Mi")
 	s.want(5, 0.7)
 	s.expectPods(5, "700m/64Mi")
-	s.expectSizedAtBirth(true)
+	s.eventually(func() error { return expect("the shard relies on the webhook", sizedAtBirth.Load(), true) })
 	s.expectBirth(s.nextPod(), "700m/64Mi")
 	s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonApplying)
 
