@@ -22,7 +22,7 @@ type backgroundRead struct {
 	done chan struct{}
 	// awaited says that a pass is waiting for it, so that the policy need not be woken.
 	awaited atomic.Bool
-	// bug is set if the read panicked.
+	// If the read panicked, bug says how.
 	bug error
 }
 

@@ -25,8 +25,8 @@ import (
 type server struct {
 	// watches gets each one that is opened.
 	watches chan opened
-	// inNamespace answers the lists of one namespace.
-	inNamespace chan func() (runtime.Object, error)
+	// inNamespace answers the lists of one namespace. Nil fails one.
+	inNamespace chan *appsv1.DeploymentList
 	store       toolscache.Store
 	loaded      chan string
 	*Namespaces
@@ -45,7 +45,7 @@ func deployment(namespace, name string, version int) *appsv1.Deployment {
 // start returns the watch of an informer that has had a/web and b/web, up to version 10.
 func start(t *testing.T, streams bool) (*server, opened) {
 	t.Helper()
-	s := &server{watches: make(chan opened), inNamespace: make(chan func() (runtime.Object, error)), loaded: make(chan string, 10), Namespaces: None()}
+	s := &server{watches: make(chan opened), inNamespace: make(chan *appsv1.DeploymentList), loaded: make(chan string, 10), Namespaces: None()}
 	s.Loaded = func(namespace string) { s.loaded <- namespace }
 	options := workload.CacheOptions()
 	s.Confine(&options)
@@ -53,7 +53,10 @@ func start(t *testing.T, streams bool) (*server, opened) {
 	informer := options.NewInformer(&toolscache.ListWatch{
 		ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			if options.FieldSelector != "" {
-				return (<-s.inNamespace)()
+				if list := <-s.inNamespace; list != nil {
+					return list, nil
+				}
+				return nil, errors.New("too many requests")
 			}
 			return &appsv1.DeploymentList{ListMeta: metav1.ListMeta{ResourceVersion: "10"}, Items: first}, nil
 		},
@@ -85,7 +88,7 @@ func (s *server) answer(items ...*appsv1.Deployment) {
 	for _, item := range items {
 		list.Items = append(list.Items, *item)
 	}
-	s.inNamespace <- func() (runtime.Object, error) { return list, nil }
+	s.inNamespace <- list
 }
 
 func (s *server) expect(t *testing.T, want ...string) {
@@ -110,7 +113,7 @@ func TestANamespaceIsLoadedWithoutLosingOrUndoingAChange(t *testing.T) {
 			s.expect(t)
 
 			s.Add("a")
-			s.inNamespace <- func() (runtime.Object, error) { return nil, errors.New("too many requests") }
+			s.inNamespace <- nil
 			synctest.Wait()
 			if s.Has("a") {
 				t.Error("a namespace that could not be listed counts as cached")
