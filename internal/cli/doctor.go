@@ -83,7 +83,11 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
 	report := snapshot.Check(names...)
 	progress.Stop()
 	if len(names) > 0 && report.Workloads == 0 {
-		return fmt.Errorf("found no workload or autoscaler named %s; check the name and the namespace\n%s", strings.Join(names, " or "), report.UncheckedText())
+		err := fmt.Errorf("found no workload or autoscaler named %s; check the name and the namespace", strings.Join(names, " or "))
+		if len(report.Unchecked) > 0 {
+			return fmt.Errorf("%w\n\n%s\n%s", err, doctor.UncheckedHeading, report.UncheckedText())
+		}
+		return err
 	}
 	if f.output == formatJSON {
 		err = terminal.WriteJSON(cmd.OutOrStdout(), report)

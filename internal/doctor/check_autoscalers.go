@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/trimtab-autoscaler/trimtab/actuator"
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/autoscalers"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/shard"
@@ -78,7 +79,9 @@ func autoscalerFailing(s *Snapshot, w *target) (found []Finding) {
 			continue
 		}
 		lacksRequest := a.Policy == nil && len(w.lacking(a, corev1.ResourceCPU))+len(w.lacking(a, corev1.ResourceMemory)) > 0
-		if !a.Active || a.ScaleUpPaused() || lacksRequest || slices.ContainsFunc(a.MetricsAPIs, func(api string) bool { return s.unserved[api] }) {
+		// A paused autoscaler has the conditions of the policy that adopts it.
+		standsIn := a.HeldBy != "" && a.adoptedBy != nil
+		if !a.Active || standsIn || a.ScaleUpPaused() || lacksRequest || slices.ContainsFunc(a.MetricsAPIs, func(api string) bool { return s.unserved[api] }) {
 			continue
 		}
 		found = append(found, s.failureOf(a, explained, func(metav1.Condition) string { return "It cannot scale with the load until that is fixed." })...)
@@ -93,12 +96,16 @@ func (s *Snapshot) failureOf(a *autoscaler, explained []string, consequence func
 		if c.Status != metav1.ConditionFalse || slices.Contains(explained, c.Reason) {
 			continue
 		}
+		advice := "Fix the metric, trigger or target that the message names."
+		if a.Policy != nil && shard.Released(a.Policy) {
+			advice = shard.Of(a.Policy).Fix()
+		}
 		return []Finding{{
 			// A new pod has no metrics for a minute, and a policy goes on with its other signals.
 			Severity: errorIf(s.now.Sub(c.LastTransitionTime.Time) > settleTime && kind != v1alpha1.ConditionSignalsHealthy),
 			Evidence: fmt.Sprintf("%s reports %s=False, %s: %s", a, kind, c.Reason, sentence(c.Message)),
 			Cause:    consequence(c),
-			Fix:      s.fix().say("Fix the metric, trigger or target that the message names. Its events have more detail:").on(&a.Object, "describe").String(),
+			Fix:      s.fix().say("%s Its events have more detail:", advice).on(&a.Object, "describe").String(),
 		}}
 	}
 	return nil
@@ -119,7 +126,7 @@ func noRoomToScale(s *Snapshot, w *target) (found []Finding) {
 		case a.HeldBy != "" && a.adoptedBy == nil:
 			f.Evidence = fmt.Sprintf("%s is paused for ScalingPolicy %.253q, but that policy is not scaling the workload.", a, a.HeldBy)
 			f.Cause = "Replicas cannot change until it is resumed, and no controller has resumed it."
-			f.Fix = s.fix().say("Start Trimtab's controller. If it has been removed, run: trimtab hand-back").String()
+			f.Fix = s.fix().say("Start the Trimtab controller. If it has been removed, run: trimtab hand-back").String()
 		// KEDA gives its HPA a minimum of one, and goes to zero by itself.
 		case a.pinned() && (a.ScaledObject == "" || a.Max > 1):
 			f.Evidence = fmt.Sprintf("%s has a minimum of %d and a maximum of %d replicas.", a, a.Min, a.Max)
@@ -141,6 +148,8 @@ func paused(s *Snapshot, w *target) (found []Finding) {
 	for _, a := range w.scalersThat(func(a *autoscaler) bool { return a.Active }) {
 		f := s.standstill(a)
 		switch {
+		case a.stopped():
+			f = s.stopOf(a)
 		case a.ScaleUpPaused():
 			f = s.pauseOf(a)
 		case a.Kind == autoscalers.HPA && a.ScaledObject == "" && a.Min > 0 && w.Replicas == 0 && w.HasReplicas() && !a.throughOwner && !w.parked && w.SleepRecord().Replicas == 0:
@@ -162,6 +171,19 @@ func (s *Snapshot) pauseOf(a *autoscaler) Finding {
 		by, resume = "spec.pause", workload.Path{"spec", "pause"}.Nest(nil)
 	}
 	f.Evidence, f.Fix = fmt.Sprintf("%s is paused by %s.", a, by), s.fix().merge(&a.Object, resume).String()
+	return f
+}
+
+func (a *autoscaler) stopped() bool {
+	return a.Policy != nil && a.condition(v1alpha1.ConditionReady).Reason == string(v1alpha1.ReasonStopped)
+}
+
+// stopOf gives every policy the same fix, so that the stop switch is reported once.
+func (s *Snapshot) stopOf(a *autoscaler) Finding {
+	f := s.standstill(a)
+	f.Severity, f.Evidence = Warning, fmt.Sprintf("%s reports that the stop switch is on: %s", a, sentence(a.condition(v1alpha1.ConditionReady).Message))
+	f.Fix = s.fix().say("When the incident is over, delete this ConfigMap:").
+		kubectl("get", "configmaps", "--all-namespaces", "--field-selector=metadata.name="+actuator.StopSwitchName).String()
 	return f
 }
 

@@ -29,7 +29,7 @@ func competingAutoscalers(s *Snapshot, w *target) (found []Finding) {
 		slices.SortStableFunc(competitors, func(a, b *autoscaler) int {
 			return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 		})
-		fix := s.fix().say("Keep %s, and move the other autoscalers' metrics into it. Then:", competitors[0])
+		fix := s.fix().say("Keep %s, and move the metrics of the other autoscalers into it. Then:", competitors[0])
 		for _, a := range competitors[1:] {
 			fix.retire(a)
 		}

@@ -104,6 +104,9 @@ func jobsLeftUnscaled(s *Snapshot, w *target) []Finding {
 }
 
 func jobsPaused(s *Snapshot, w *target) []Finding {
+	if w.job.Active && w.job.stopped() {
+		return []Finding{s.stopOf(&w.job.autoscaler)}
+	}
 	if other := w.job.namesake; !w.job.Active || w.job.Pause == nil || other != nil && other.job.startsJobs() {
 		return nil
 	}

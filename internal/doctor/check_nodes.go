@@ -218,7 +218,19 @@ func requestsInflateNodes(s *Snapshot, w *target) []Finding {
 	if found == nil {
 		return nil
 	}
-	fix := s.fix().say("This is twice the current usage. Check it against a week's peaks first, as trimtab backtest does.")
+	return []Finding{{
+		Severity: Warning, Fix: s.smallerRequests(w, found).String(),
+		Evidence: fmt.Sprintf("It requests %s of CPU and %s of memory, but uses %s and %s. The unused requests cost %s a month. %s",
+			human.CPU(found.request[0]), human.Bytes(found.request[1]), human.CPU(found.use[0]), human.Bytes(found.use[1]), s.money(found.monthly), found.summary),
+		Cause: "Nodes are added for requests, not for usage, so oversized requests pay for idle nodes.",
+	}}
+}
+
+func (s *Snapshot) smallerRequests(w *target, found *waste) *fix {
+	if sizing := w.scalersThat(func(a *autoscaler) bool { return a.Active && a.resizes() }); len(sizing) > 0 {
+		return s.fix().say("%s sets the requests, and decreases them as it learns. To see what holds them up, run trimtab explain, or:", sizing[0]).on(&sizing[0].Object, "describe")
+	}
+	fix := s.fix().say("This is twice the current usage. Check it against the peaks of a week first, as trimtab backtest does.")
 	recommended := w.recommendedUse()
 	for _, c := range workload.Containers(&w.next.Spec) {
 		requests, asked := corev1.ResourceList{}, amountsOf(workload.Amount(c.Resources.Requests))
@@ -236,10 +248,5 @@ func requestsInflateNodes(s *Snapshot, w *target) []Finding {
 			fix.resize(w, c.Name, corev1.ResourceRequirements{Requests: requests})
 		}
 	}
-	return []Finding{{
-		Severity: Warning, Fix: fix.String(),
-		Evidence: fmt.Sprintf("It requests %.3g cores and %.3g GiB, but uses %.3g cores and %.3g GiB. The unused requests cost %s a month. %s",
-			found.request[0], found.request[1]/quantity.GiB, found.use[0], found.use[1]/quantity.GiB, s.money(found.monthly), found.summary),
-		Cause: "Nodes are added for requests, not for usage, so oversized requests pay for idle nodes.",
-	}}
+	return fix
 }

@@ -94,16 +94,16 @@ func (s *Snapshot) preferApart(w *target, keys []string) *fix {
 	case w.placeable == 0 || w.placeable > replicas || w.GVK.Kind == "StatefulSet":
 		return f.merge(holder, patch)
 	case w.GVK.Kind != "Deployment" || w.rolling == nil || !stored(holder):
-		return f.say("The old pods' anti-affinity blocks the new ones, so a rolling update needs a maxUnavailable that lets one stop first.").merge(holder, patch)
+		return f.say("The anti-affinity of the old pods blocks the new ones, so a rolling update needs a maxUnavailable that lets one stop first.").merge(holder, patch)
 	}
 	strategy := workload.Path{"spec", "strategy"}
 	if w.placeable == 1 {
 		// A pod that is made while the old one still stops can wait five minutes for the scheduler's next try.
-		f.say("The old pod's anti-affinity blocks the new ones, so it must stop first: expect a short outage.").
+		f.say("The anti-affinity of the old pod blocks the new ones, so it must stop first: expect a short outage.").
 			merge(holder, strategy.Nest(tree{"type": appsv1.RecreateDeploymentStrategyType, "rollingUpdate": nil}))
 	} else {
 		share := (100*(replicas-w.placeable+1) + replicas - 1) / replicas
-		f.say("The old pods' anti-affinity blocks the new ones, so one must stop first. The scheduler may take five minutes to replace it.").
+		f.say("The anti-affinity of the old pods blocks the new ones, so one must stop first. The scheduler may take five minutes to replace it.").
 			merge(holder, strategy.Child("rollingUpdate", "maxUnavailable").Nest(fmt.Sprintf("%d%%", share)))
 	}
 	return f.merge(holder, patch).on(holder, "rollout status", "--timeout=15m").

@@ -29,6 +29,22 @@ func TestAPolicyThatNoControllerHasTakenUp(t *testing.T) {
 	expect(t, examine(t, Options{}, web, metadata(young, inBlue)), "")
 }
 
+func TestAPolicyThatWaitsForItsShardDoesNotBlameItsHPA(t *testing.T) {
+	t.Parallel()
+	waiting := status(metadata(edit(policy, "mode: Apply", "mode: Apply, adopt: true"), inBlue),
+		`observedGeneration: 1, conditions: [{type: Ready, status: "False", reason: AwaitingShard, lastTransitionTime: "2026-01-05T11:59:30Z"}]`)
+	held := metadata(spec(hpa, "behavior: {scaleUp: {selectPolicy: Disabled}, scaleDown: {selectPolicy: Disabled}}"),
+		`annotations: {autoscaling.trimtab.dev/adopted: '{"policy":"web"}'}`)
+	expect(t, examine(t, Options{}, web, waiting, held), "AutoscalerFailing", "ScalingPolicy web reports Ready=False", "--shard=blue")
+}
+
+func TestTheStopSwitchIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	stopped := status(policy, `conditions: [{type: Ready, status: "True", reason: Stopped, message: "All writes are stopped"}]`)
+	shop, itsPolicy := edit(web, "{name: web}", "{name: shop}"), edit(stopped, "{name: web}", "{name: shop}", "{name: web}", "{name: shop}")
+	expect(t, examine(t, Options{}, web, stopped, shop, itsPolicy), "Paused", "All writes are stopped", "1 other workload", "metadata.name=trimtab-stop")
+}
+
 func TestAShardThatHasStoppedIsToldByItsLease(t *testing.T) {
 	w := newTestNamespace(t)
 	name := "green"

@@ -23,7 +23,7 @@ func webhookNotWorking(s *Snapshot, w *target) (found []Finding) {
 			f.say("Its Service must have endpoints, and no firewall or network policy may block the API server from reaching their port:")
 			f.kubectl("get", "endpointslices", "--all-namespaces", "--selector=kubernetes.io/service-name=trimtab-webhook")
 		} else {
-			f.say("Change the rule that the message names, or keep spec.containers within it:").on(&a.Object, "describe")
+			f.say("If the message names a rule, change it or keep spec.containers within it. Otherwise check that the default shard runs, and replace the pod:").on(&a.Object, "describe")
 		}
 		found = append(found, Finding{
 			Severity: Warning,

@@ -300,7 +300,13 @@ func TestInflatedRequests(t *testing.T) {
 	full := of(large(web), node("a"), large(pod("a")), large(pod("b")))
 	idle := append(of(uses("a", "100m", "256Mi"), uses("b", "100m", "256Mi")), full...)
 	// 3.4 idle cores for 730 hours at 0.0336.
-	expect(t, examine(t, Options{}, idle...), "RequestsInflateNodes", "90% of their CPU is requested and 5% used", "cost $83.", "cpu: 200m")
+	expect(t, examine(t, Options{}, idle...), "RequestsInflateNodes", "90% of their CPU is requested and 5% used", "cost $83.", "cpu: 200m", "web at stdin:6",
+		"requests 3.6 cores of CPU and 512 MiB of memory, but uses 200m and 512 MiB")
+	sized := examine(t, Options{}, append(of(policy), idle...)...)
+	expect(t, sized, "RequestsInflateNodes", "ScalingPolicy web sets the requests")
+	if fix := sized.Findings[0].Fix; strings.Contains(fix, "cpu:") {
+		t.Errorf("the fix changes requests that a policy sets:\n%s", fix)
+	}
 	cases{
 		"by the nodes' use":   {append(of(`{apiVersion: metrics.k8s.io/v1beta1, kind: NodeMetrics, metadata: {name: a}, usage: {cpu: 300m, memory: 1Gi}}`), full...), "RequestsInflateNodes"},
 		"by a recommendation": {of(large(web), node("a"), status(spec(vpa, `updatePolicy: {updateMode: "Off"}`), "recommendation: {containerRecommendations: [{containerName: app, target: {cpu: 100m, memory: 256Mi}}]}")), "RequestsInflateNodes"},

@@ -163,7 +163,7 @@ func (s *Snapshot) Check(names ...string) *Report {
 		for _, w := range targets {
 			found = append(found, s.run(c, w)...)
 		}
-		if c.code == MetricsAPIMissing || c.code == WebhookNotWorking {
+		if c.code == MetricsAPIMissing || c.code == WebhookNotWorking || c.code == Paused {
 			found = onePerFix(found)
 		}
 		report.Findings = append(report.Findings, found...)

@@ -73,7 +73,7 @@ func (f *fix) document(heading string, value any) *fix {
 }
 
 func (f *fix) where(o *workload.Object) string {
-	return fmt.Sprintf("%s at %s", o, cmp.Or(f.locations[keyOf(o)], "its manifest"))
+	return fmt.Sprintf("%s at %s", o, strings.Replace(cmp.Or(f.locations[keyOf(o)], "its manifest"), "<stdin>", "stdin", 1))
 }
 
 // merge replaces lists whole.

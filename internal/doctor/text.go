@@ -27,7 +27,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		out.WriteString("\n")
 	}
 	if len(r.Unchecked) > 0 {
-		fmt.Fprintf(&out, "%s\n%s\n", paint.Bold("Not checked in full"), r.UncheckedText())
+		fmt.Fprintf(&out, "%s\n%s\n", paint.Bold(UncheckedHeading), r.UncheckedText())
 	}
 	summary := fmt.Sprintf("%s, %s and %s in %s.", human.Count(r.Count(Error), "error"), human.Count(r.Count(Warning), "warning"), human.Count(r.Count(Info), "note"), human.Count(r.Workloads, "workload"))
 	switch {
@@ -41,12 +41,15 @@ func (r *Report) WriteText(w io.Writer) error {
 	return err
 }
 
+// UncheckedHeading stands above UncheckedText.
+const UncheckedHeading = "Not checked in full"
+
 // UncheckedText gives the reasons, and after those with the same effect the codes that they concern.
 func (r *Report) UncheckedText() string {
 	var out strings.Builder
 	for i, u := range r.Unchecked {
 		fmt.Fprintf(&out, "  %s\n", terminal.Printable(u.Reason))
-		if i+1 < len(r.Unchecked) && slices.Equal(u.Codes, r.Unchecked[i+1].Codes) {
+		if len(u.Codes) == 0 || i+1 < len(r.Unchecked) && slices.Equal(u.Codes, r.Unchecked[i+1].Codes) {
 			continue
 		}
 		codes := make([]string, len(u.Codes))

@@ -52,6 +52,18 @@ func Number(value float64) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
+// CPU gives millicores below one core, as in "60m", and otherwise cores.
+func CPU(cores float64) string {
+	switch text := Number(cores); {
+	case text == "1":
+		return "1 core"
+	case cores < 1:
+		return Number(cores*1000) + "m"
+	default:
+		return text + " cores"
+	}
+}
+
 // Bytes gives an amount of memory.
 func Bytes(bytes float64) string {
 	if bytes >= quantity.GiB {

@@ -66,7 +66,7 @@ func (n Name) Fix() string {
 	case n == "":
 		return fmt.Sprintf("Run a controller without --shard for this namespace, or give the policy the label %s of one that runs.", v1alpha1.ShardLabel)
 	case !n.Valid():
-		return fmt.Sprintf("Correct the policy's label %s: a shard's name has only lower-case letters, digits and hyphens.", v1alpha1.ShardLabel)
+		return fmt.Sprintf("Correct the label %s of the policy: the name of a shard has only lower-case letters, digits and hyphens.", v1alpha1.ShardLabel)
 	}
-	return fmt.Sprintf("Run a controller with --shard=%s for this namespace, or correct the policy's label %s.", string(n), v1alpha1.ShardLabel)
+	return fmt.Sprintf("Add %[1]s to the chart value shards, or run a controller with --shard=%[1]s for this namespace. Or correct the label %s of the policy.", string(n), v1alpha1.ShardLabel)
 }
