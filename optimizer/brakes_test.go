@@ -1,6 +1,7 @@
 package optimizer_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,7 +91,10 @@ func TestBoundsHoldWithNoMetrics(t *testing.T) {
 				w.never(all, "the shape is not the nearest within bounds", func(f frame) bool {
 					return f.Replicas != min(max(start.replicas, 3), 10) || f.Containers[0] != guaranteed(0.25, 512*mi) && f.Containers[0] != guaranteed(2, 2*gi)
 				})
-				w.expect("the bounds named", all[0].Reason == v1alpha1.ReasonOutOfBounds)
+				w.expect("the bounds named", all[0].Reason == v1alpha1.ReasonOutOfBounds && slices.Contains([]string{
+					"Container app requests 100m of CPU, but the policy or the namespace allows at least 250m.",
+					"Container app requests 4000m of CPU, but the policy or the namespace allows at most 2000m.",
+				}, all[0].Message))
 			})
 		})
 	}

@@ -56,7 +56,7 @@ func explain(m *model, d *demand, l *limits, g *goal, next *step) Decision {
 func holdUnknownWorkload(s *snapshot) Decision {
 	d := Decision{Time: s.obs.Time, Replicas: s.obs.Replicas, Reason: v1alpha1.ReasonSignalUnknown, Message: "The workload's containers are unknown, so nothing is changed."}
 	if within := s.policy.within(d.Replicas); d.Replicas > 0 && within != d.Replicas && s.policy.spec.Pause == nil {
-		d.Replicas, d.Reason, d.Message = within, v1alpha1.ReasonOutOfBounds, fixedMessages[v1alpha1.ReasonOutOfBounds]
+		d.Replicas, d.Reason, d.Message = within, v1alpha1.ReasonOutOfBounds, describeReplicaBounds(s)
 	}
 	d.Goal.Replicas = d.Replicas
 	return d

@@ -20,7 +20,6 @@ var fixedMessages = map[v1alpha1.Reason]string{
 	v1alpha1.ReasonPaused:        "spec.pause is set.",
 	v1alpha1.ReasonScaledToZero:  "Someone scaled the workload to zero. Scaling resumes when it has a replica again.",
 	v1alpha1.ReasonIdle:          "No work is waiting, so the workload is scaled to zero.",
-	v1alpha1.ReasonOutOfBounds:   "Replicas or requests are outside the bounds of the policy or the namespace.",
 	v1alpha1.ReasonResizeRefused: "A node has no room for the new size, so the resize is cancelled and replicas are added instead.",
 	v1alpha1.ReasonLimitRestored: "A limit is below the declared one, and no signal would show if that harmed the service, so it is raised.",
 	v1alpha1.ReasonStartupCPU:    "A pod that is not ready is using all the CPU that it can get, so pods get more CPU to start.",
@@ -94,10 +93,12 @@ func explainChange(m *model, d *demand, l *limits, g *goal, next *step) (v1alpha
 		return forced, describeReverted(m)
 	case forced == v1alpha1.ReasonOOMKilled, forced == v1alpha1.ReasonMemoryDemand:
 		return forced, describeMemory(m, l, next.sizes, forced)
+	case forced == v1alpha1.ReasonOutOfBounds:
+		return forced, describeSizeBounds(m)
 	case fixedMessages[forced] != "":
 		return forced, fixedMessages[forced]
 	case scaled && !woken && next.replicas == l.replicas && m.policy.minReplicas > 0:
-		return v1alpha1.ReasonOutOfBounds, fixedMessages[v1alpha1.ReasonOutOfBounds]
+		return v1alpha1.ReasonOutOfBounds, describeReplicaBounds(m.snapshot)
 	case scaled && (woken || targetBinds(m, l, next)):
 		return m.targets.highest.reason(next.replicas > m.obs.Replicas), describeProposal(m, next)
 	case !scaled && m.sameSize(next.sizes):
@@ -245,6 +246,33 @@ func describeMemory(m *model, l *limits, sizes []Container, reason v1alpha1.Reas
 		return fmt.Sprintf("Container %s has used %s, so it now requests %s.", size.Name, formatBytes(memory.Peak.Value()), next)
 	}
 	return "A container needs more memory."
+}
+
+func describeReplicaBounds(s *snapshot) string {
+	if nearest := s.policy.within(s.obs.Replicas); nearest < s.obs.Replicas {
+		return fmt.Sprintf("The maximum is %s.", formatReplicas(nearest))
+	}
+	return fmt.Sprintf("The minimum is %s.", formatReplicas(max(s.policy.minReplicas, 1)))
+}
+
+func describeSizeBounds(m *model) string {
+	describe := func(name, resource string, bounds span, request float64, format func(float64) string) string {
+		side := "least"
+		if request > bounds.high {
+			side = "most"
+		}
+		return fmt.Sprintf("Container %s requests %s of %s, but the policy or the namespace allows at %s %s.", name, format(request), resource, side, format(bounds.clamp(request)))
+	}
+	for i := range m.containers {
+		c := &m.containers[i]
+		switch cpu, memory := c.size.Request.CPU, float64(c.size.Request.Memory); {
+		case c.rules.CPU != ChangeNever && c.cpuBounds.clamp(cpu) != cpu:
+			return describe(c.size.Name, "CPU", c.cpuBounds, cpu, formatCores)
+		case c.rules.Memory != ChangeNever && c.memoryBounds.clamp(memory) != memory:
+			return describe(c.size.Name, "memory", c.memoryBounds, memory, formatBytes)
+		}
+	}
+	return "A request is outside the bounds of the policy or the namespace."
 }
 
 // round writes a number to three figures, without an exponent.
