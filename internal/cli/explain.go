@@ -59,7 +59,7 @@ alternatives with their costs, why nothing changes, and recent decisions.
 
 The data comes from the controller, and needs only permission to get the policy. If the controller does
 not answer, it comes from the policy's status and checkpoint.`,
-		Example: "  trimtab explain checkout -n shop\n  trimtab explain checkout -n shop --record incident --since 2h",
+		Example: "  trimtab explain checkout -n shop\n  trimtab explain statefulset/db -n shop\n  trimtab explain checkout -n shop --record incident --since 2h",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("name one ScalingPolicy; to list them, run: kubectl get scalingpolicies")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -24,8 +23,8 @@ func (c *shopCluster) testNameIsFetchedOnce(t *testing.T) {
 	api := rest.CopyConfig(c.Config)
 	api.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			if strings.Contains(r.URL.Path, "/namespaces/") {
-				asked = append(asked, path.Base(path.Dir(r.URL.Path)))
+			if _, inNamespace, found := strings.Cut(r.URL.Path, "/namespaces/"); found {
+				asked = append(asked, strings.Split(inNamespace, "/")[1])
 			}
 			return next.RoundTrip(r)
 		})
@@ -35,6 +34,9 @@ func (c *shopCluster) testNameIsFetchedOnce(t *testing.T) {
 	for _, want := range []struct{ namespace, argument, asked, finds string }{
 		{"shop", "mine", "scalingpolicies", "mine"},
 		{"shop", "tsp/mine", "scalingpolicies", "mine"},
+		{"shop", "deployment/bounded", "scalingpolicies", "mine"},
+		{"shop", "deployment.apps/bounded", "scalingpolicies", "mine"},
+		{"shop", "statefulset/bounded", "scalingpolicies", ""},
 		{"monitoring", "encode", "scalingpolicies scalingjobs", "scalingjob/encode"},
 		{"monitoring", "tsj/encode", "scalingjobs", "scalingjob/encode"},
 		{"monitoring", "tsp/encode", "scalingpolicies", ""},

@@ -5,18 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-autoscaler/trimtab/api/v1alpha1"
 	"github.com/trimtab-autoscaler/trimtab/internal/format/terminal"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/scalingjob"
 	"github.com/trimtab-autoscaler/trimtab/internal/kube/shard"
+	"github.com/trimtab-autoscaler/trimtab/internal/kube/workload"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/explain"
 	"github.com/trimtab-autoscaler/trimtab/internal/report/inquiry"
 )
@@ -24,14 +27,19 @@ import (
 // scalingJobKind is policyKind for a ScalingJob.
 var scalingJobKind = regexp.MustCompile(`(?i)^(tsj|scalingjob|scalingjobs)(\.autoscaling\.trimtab\.dev)?/`)
 
-// policyOrJob returns the policy that an argument names, or the ScalingJob with its view. A bare name is a policy's, if there is one.
+// policyOrJob returns the policy that an argument names, or the ScalingJob with its view. A bare name is a policy's, if there is one,
+// and KIND/NAME may be its workload's.
 func (c *connection) policyOrJob(ctx context.Context, argument string) (*v1alpha1.ScalingPolicy, *v1alpha1.ScalingJob, error) {
 	name, onlyJob := policyKind.ReplaceAllString(argument, ""), scalingJobKind.MatchString(argument)
 	if onlyJob {
 		name = scalingJobKind.ReplaceAllString(argument, "")
 	}
-	if name == "" || strings.Contains(name, "/") {
-		return nil, nil, usageError{fmt.Errorf("%q is not a policy's name; give the name alone, and its namespace with -n", name)}
+	if name == "" {
+		return nil, nil, usageError{fmt.Errorf("%q has no name; to list the policies, run: kubectl get scalingpolicies", argument)}
+	}
+	if kind, target, ofWorkload := strings.Cut(name, "/"); ofWorkload {
+		policy, err := c.policyOfWorkload(ctx, kind, target)
+		return policy, nil, err
 	}
 	key, policy, job := client.ObjectKey{Namespace: c.namespace, Name: name}, &v1alpha1.ScalingPolicy{}, &v1alpha1.ScalingJob{}
 	if onlyJob {
@@ -48,6 +56,25 @@ func (c *connection) policyOrJob(ctx context.Context, argument string) (*v1alpha
 		return scalingjob.View(job), job, nil
 	}
 	return nil, nil, fmt.Errorf("namespace %s has no ScalingPolicy %q; to list them, run: kubectl get scalingpolicies -A", key.Namespace, name)
+}
+
+// policyOfWorkload takes a kind as scan and `kubectl get -o name` print it.
+func (c *connection) policyOfWorkload(ctx context.Context, kind, name string) (*v1alpha1.ScalingPolicy, error) {
+	var all v1alpha1.ScalingPolicyList
+	if err := c.client.List(ctx, &all, client.InNamespace(c.namespace)); err != nil {
+		return nil, c.explainPolicyError(err)
+	}
+	found := slices.DeleteFunc(all.Items, func(policy v1alpha1.ScalingPolicy) bool {
+		target := policy.Spec.TargetRef
+		return target.Name != name || !strings.EqualFold(workload.KindOf(target).Kind, schema.ParseGroupKind(kind).Kind)
+	})
+	switch len(found) {
+	case 0:
+		return nil, fmt.Errorf("namespace %s has no ScalingPolicy for %q; give a policy's NAME or a workload's KIND/NAME, and its namespace with -n", c.namespace, kind+"/"+name)
+	case 1:
+		return &found[0], nil
+	}
+	return nil, fmt.Errorf("%s/%s has %d policies, such as %s and %s; name one", kind, name, len(found), found[0].Name, found[1].Name)
 }
 
 // scalingJobViews has none for a cluster whose CRDs are of an earlier release.

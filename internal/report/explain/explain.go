@@ -143,8 +143,9 @@ func FromController(policy *v1alpha1.ScalingPolicy, figures *inquiry.Figures, no
 	}
 
 	e.Shapes = append(e.Shapes, Shape{Role: RoleCurrent, Shape: figures.Current})
-	if e.Decision.Outcome != journal.Held {
-		e.Shapes = append(e.Shapes, Shape{Role: RoleStep, Shape: optimizer.Shape{Replicas: d.Replicas, Containers: d.Containers, CostPerHour: d.CostPerHour}})
+	step := optimizer.Shape{Replicas: d.Replicas, Containers: d.Containers, CostPerHour: d.CostPerHour}
+	if e.Decision.Outcome != journal.Held || !outlineOf(&step).Near(outlineOf(&figures.Current)) {
+		e.Shapes = append(e.Shapes, Shape{Role: RoleStep, Shape: step})
 	}
 	e.Shapes = append(e.Shapes, goalAndNextBest(figures)...)
 	e.findCauses(policy, &d.Goal, d.Limited)

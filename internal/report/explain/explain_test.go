@@ -95,6 +95,23 @@ func TestARunningServiceHasNextBestShapesThatCarryItsLoad(t *testing.T) {
 	}
 }
 
+func TestAPodThatIsStillStartingDoesNotHideTheDecidedSize(t *testing.T) {
+	policy := policyOf(t, "mode: Apply")
+	sized := func(cores float64) []optimizer.Container {
+		return []optimizer.Container{{Name: "app", Request: optimizer.Resources{CPU: cores, Memory: 32 << 20}}}
+	}
+	decided := optimizer.Shape{Replicas: 1, Containers: sized(0.065)}
+	figures := inquiry.Figures{RecordedSince: monday, Decision: optimizer.Decision{Time: monday, Replicas: 1, Containers: decided.Containers, Goal: decided, Reason: v1alpha1.ReasonLearning}}
+	figures.Journal.Note(&policy.Spec, &optimizer.Observation{Time: monday, Replicas: 1, Containers: decided.Containers}, &figures.Decision, journal.Result{})
+
+	figures.Current = optimizer.Shape{Replicas: 1, Containers: sized(0.5)}
+	textOf(t, FromController(policy, &figures, monday), "Stay at 1 × 65m/32Mi (Learning)", "The pods request 500m/32Mi on average")
+	figures.Current = decided
+	if text := textOf(t, FromController(policy, &figures, monday), "Stay at 1 × 65m/32Mi"); strings.Contains(text, "on average") || strings.Contains(text, "last 0s") {
+		t.Errorf("there is nothing more to say than the size:\n%s", text)
+	}
+}
+
 func TestAnUnknownSignalShowsItsLastValueAndItsAge(t *testing.T) {
 	policy := policyOf(t, `mode: Apply, replicas: {max: 4}, containers: [{name: "*", cpu: {max: 500m}}], slo: {latency: {target: 250ms}},
   signals: {prometheus: {latency: q, requestRate: q},
@@ -140,7 +157,7 @@ func TestUsageThatIsShownIsNotCalledUnknown(t *testing.T) {
 		}}
 		figures := inquiry.Figures{Current: ledger.ActualShape(obs), Decision: optimizer.Decide(&policy.Spec, &optimizer.State{}, obs)}
 		figures.Journal.Note(&policy.Spec, obs, &figures.Decision, journal.Result{Written: true})
-		textOf(t, FromController(policy, &figures, monday), "The CPU usage of container app "+missing+" is unknown", "cpu 0.2 cores 0s sum of 1 of 2 pods")
+		textOf(t, FromController(policy, &figures, monday), "The CPU usage of container app "+missing+" is unknown", "cpu 200m 0s sum of 1 of 2 pods")
 	}
 }
 

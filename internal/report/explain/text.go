@@ -39,7 +39,7 @@ func (e *Explanation) WriteText(w io.Writer) error {
 	e.writeShapes(page)
 	e.writeRecent(page)
 	e.writeConditions(page)
-	if !e.RecordedSince.IsZero() && len(e.Recording) == 0 {
+	if !e.RecordedSince.IsZero() && e.Time.Sub(e.RecordedSince) >= time.Minute && len(e.Recording) == 0 {
 		page.Blank()
 		page.Styled(page.Faint, "", fmt.Sprintf("The last %s can be replayed: add --record FOLDER.", e.age(e.RecordedSince)))
 	}
@@ -72,7 +72,13 @@ func (e *Explanation) writeDecision(page *terminal.Page) {
 		page.Paragraph(indent, fmt.Sprintf("%s (%s)", text(RoleGoal), d.Reason))
 	case d.Outcome == journal.Held:
 		page.Heading(fmt.Sprintf("Decision, %s ago", e.age(d.Time)))
-		page.Paragraph(indent, fmt.Sprintf("Stay at %s (%s)", text(RoleCurrent), d.Reason))
+		if e.shape(RoleStep) == nil {
+			page.Paragraph(indent, fmt.Sprintf("Stay at %s (%s)", text(RoleCurrent), d.Reason))
+			break
+		}
+		page.Paragraph(indent, fmt.Sprintf("Stay at %s (%s)", text(RoleStep), d.Reason))
+		page.Paragraph(indent, fmt.Sprintf("The pods request %s on average. That differs while a pod starts with extra CPU, or waits for a resize.",
+			podText(outlineOf(&e.shape(RoleCurrent).Shape).Pod)))
 	default:
 		page.Heading(fmt.Sprintf("Decision, %s ago", e.age(d.Time)))
 		step := fmt.Sprintf("Go from %s to %s", text(RoleCurrent), text(RoleStep))
@@ -210,6 +216,8 @@ func signalNote(s *journal.Signal) string {
 
 func valueText(value float64, unit journal.Unit) string {
 	switch unit {
+	case journal.Cores:
+		return human.CPU(value)
 	case journal.Bytes:
 		return human.Bytes(value)
 	case journal.Seconds:
