@@ -90,17 +90,17 @@ func (by writer) removalFix(w *workload.Workload, replicas field) string {
 		fix := fmt.Sprintf("Add to the HelmRelease's spec postRenderers: [{kustomize: {patches: [{target: {kind: %s, name: %s}, "+
 			"patch: '[{op: remove, path: %s}]'}]}}]. Ignore rules under driftDetection do not cover upgrades.", w.GVK.Kind, w.Name, replicas.path.Pointer())
 		if !by.serverSide {
-			fix += " A client-side upgrade then resets replicas to 1, once, so do it at a quiet time."
+			fix += " The next client-side upgrade then scales the workload to 1 replica, so do it at a quiet time."
 		}
 		return fix
 	case by.tool == helm && by.serverSide:
 		return "Remove the field from the chart."
 	case by.tool == helm:
-		return "Remove the field from the chart, and release that with Helm 4's `helm upgrade --server-side=true`: a client-side upgrade would reset replicas to 1, once."
+		return "Remove the field from the chart, and release that with Helm 4's `helm upgrade --server-side=true`. A client-side upgrade would scale the workload to 1 replica."
 	case by.tool == kubectlApply && by.serverSide:
 		return "Remove the field from the manifest."
 	case by.tool == kubectlApply:
-		return "Remove the field from the manifest, and run `kubectl apply set-last-applied -f FILE` before you apply it, or replicas are reset to 1, once."
+		return "Remove the field from the manifest. Run `kubectl apply set-last-applied -f FILE` before you apply it, or that apply scales the workload to 1 replica."
 	case by.serverSide:
 		return "Remove the field from what it applies."
 	}

@@ -124,7 +124,7 @@ func (o *editOptions) run(cmd *cobra.Command, name string) error {
 		return errors.New(terminal.Printable(asFlags.Replace(err.Error())))
 	}
 	if len(edits) == 0 {
-		say("Nothing to change in %s.", have.Place)
+		say("Nothing to change in %s. It has the size that suits the whole day, which may differ from the size of the running pods.", have.Place)
 		return nil
 	}
 	diff, err := repository.Diff(edits)
@@ -266,6 +266,8 @@ func (r editRecommendation) toWrite(policy *v1alpha1.ScalingPolicy, have manifes
 	}
 	scales := policy.Spec.Replicas != nil
 	switch {
+	case withReplicas && policy.Status.Adopted != nil && !scales:
+		return wanted, fmt.Errorf("policy %s adopts %s %s, so the manifest should declare no replicas; leave --replicas out", policy.Name, policy.Status.Adopted.Kind, policy.Status.Adopted.Name)
 	case withReplicas && !scales:
 		return wanted, fmt.Errorf("policy %s has no spec.replicas, so it recommends no replicas; leave --replicas out", policy.Name)
 	case withReplicas && r.Replicas == nil && !r.forGit:

@@ -101,9 +101,12 @@ func TestEditWritesOnlyWhatThePolicyManagesAndIsSafeByItself(t *testing.T) {
 		"with those pods":             {policy: savedPolicy(scales, ""), flags: "--replicas", changes: append([]string{"replicas: 2", "replicas: 4"}, both...)},
 		"pods that Trimtab adds":      {policy: savedPolicy("mode: Apply, "+scales, ""), changes: both},
 		"a count that is not managed": {policy: savedPolicy("", ""), flags: "--replicas", refused: "has no spec.replicas"},
-		"requests only":               {policy: savedPolicy(`containers: [{name: "*", controlledValues: RequestsOnly}]`, ""), changes: both[2:]},
-		"memory only":                 {policy: savedPolicy(`containers: [{name: app, controlledResources: [memory]}, {name: "*"}]`, "")},
-		"a container that is off":     {policy: savedPolicy(`containers: [{name: app, mode: "Off"}]`, "")},
+		"an adopted HPA's replicas": {
+			policy: savedPolicy("adopt: true", "adopted: {kind: HorizontalPodAutoscaler, name: web},"), flags: "--replicas", refused: "adopts HorizontalPodAutoscaler web",
+		},
+		"requests only":           {policy: savedPolicy(`containers: [{name: "*", controlledValues: RequestsOnly}]`, ""), changes: both[2:]},
+		"memory only":             {policy: savedPolicy(`containers: [{name: app, controlledResources: [memory]}, {name: "*"}]`, "")},
+		"a container that is off": {policy: savedPolicy(`containers: [{name: app, mode: "Off"}]`, "")},
 		"the size meant for Git": {
 			policy:  savedPolicy(scales, "gitops: {recommended: {replicas: 3, containers: [{name: app, requests: {cpu: 400m}}]}},"),
 			changes: []string{"replicas: 2", "replicas: 3", "100m", "400m"},

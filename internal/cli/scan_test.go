@@ -245,7 +245,7 @@ func testTotals(t *testing.T, got *scanned) {
 func (c *shopCluster) testFormats(t *testing.T) {
 	given := []string{"scan", "--range", "3h", "--group-by", "namespace"}
 	table, _ := c.run(t, given...)
-	contains(t, table, "statefulset/bare", "Trimtab would save $", "Under-provisioned", "shop/starved: A pod requests 0.1 cores",
+	contains(t, table, "statefulset/bare", "Trimtab would save $", "Under-provisioned", "shop/starved: A pod requests 100m of CPU", "No estimate for shop/unwatched",
 		`--set-json 'config.prometheus.servers=[{"name":"main","url":"http://kps.monitoring.svc:9090","namespaces":["*"],"history":{"labels":{"cluster":"prod"}}}]'`)
 	text, _ := c.run(t, append(given, "-o", "csv")...)
 	if rows, err := csv.NewReader(strings.NewReader(text)).ReadAll(); err != nil || len(rows) != 18 {

@@ -241,7 +241,8 @@ func (s *scanner) warnings() (warnings []string) {
 		namespaces := human.FirstFew(slices.Sorted(slices.Values(s.failures[cause])), 3, "%d more")
 		warnings = append(warnings, fmt.Sprintf("The history of namespace %s could not be read: %s.", strings.Join(namespaces, ", "), cause))
 	}
-	var sampled, short, unknown, replayed, doubled int
+	var sampled, short, replayed, doubled int
+	var unknown []*Workload
 	for i := range s.report.Workloads {
 		w := &s.report.Workloads[i]
 		switch source := w.Evidence.Source; {
@@ -250,7 +251,7 @@ func (s *scanner) warnings() (warnings []string) {
 		case source == SourcePrometheus && w.Evidence.Strength == Weak:
 			short++
 		case source == SourceNone && w.LeftOut == "" && w.Present.Replicas > 0:
-			unknown++
+			unknown = append(unknown, w)
 		}
 		if w.Evidence.Source == SourcePrometheus {
 			replayed++
@@ -267,10 +268,22 @@ func (s *scanner) warnings() (warnings []string) {
 	add(sampled, "Weak evidence for %s: one sample from metrics-server, as if the load never changed. It shows no daily or weekly peak, "+
 		"so the saving may be far too high. Scan again with a Prometheus that has history for them, or run the policies in Recommend mode for a week.")
 	add(short, "Weak evidence for %s: under a day of history, which may not include the peak. The saving may be too high.")
-	add(unknown, "No estimate for %s. To see why, add -o html or -o json.")
+	if len(unknown) > 0 {
+		warnings = append(warnings, noEstimate(unknown))
+	}
 	if 2*doubled > replayed {
 		warnings = append(warnings, "Prometheus has far more pods than the cluster, so it may hold several clusters, and the figures may be their sum. "+
 			"Name it in a file for --config, with this cluster's labels under history.labels.")
 	}
 	return append(warnings, slices.Sorted(maps.Keys(s.problems))...)
+}
+
+// noEstimate gives the first workload's reason, which is its last note.
+func noEstimate(unknown []*Workload) string {
+	first := unknown[0]
+	text := fmt.Sprintf("No estimate for %s/%s: %s", first.Namespace, first.Name, strings.Join(first.Notes[max(len(first.Notes)-1, 0):], ""))
+	if len(unknown) > 1 {
+		text += fmt.Sprintf(" Nor is there one for %s. For their reasons, add -o html or -o json.", human.Count(len(unknown)-1, "other workload"))
+	}
+	return text
 }

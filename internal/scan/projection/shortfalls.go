@@ -25,7 +25,7 @@ func (p *past) shortfalls(live *optimizer.Observation) (found []string) {
 	if requested == 0 && len(p.containers) > 0 {
 		found = append(found, "Its pods request no CPU.")
 	} else if share, peak := p.over(requested, cpuOfAPod); share >= oftenShare {
-		found = append(found, fmt.Sprintf("A pod requests %s cores, and uses more %s, up to %s.", human.Number(requested), p.howOften(share), human.Number(peak)))
+		found = append(found, fmt.Sprintf("A pod requests %s of CPU, and uses more %s, up to %s.", human.CPU(requested), p.howOften(share), human.CPU(peak)))
 	}
 	for c, container := range p.containers[:len(live.Containers)] {
 		request := float64(container.Request.Memory)

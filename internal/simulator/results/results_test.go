@@ -63,7 +63,7 @@ func TestHeadlineIsHonest(t *testing.T) {
 		verdict Verdict
 		says    string
 	}{
-		"held against the best peer":      {comparison(result("T", 0.9), result("A", 2), result("B", 1)), Cheaper, "10% less than the best peer"},
+		"held against the best peer":      {comparison(result("T", 0.9), result("A", 2), result("B", 1)), Cheaper, "10% less than the best alternative"},
 		"a cheap peer that misses":        {comparison(result("T", 1), result("A", 2), result("B", 0.1, tooMany()...)), Cheaper, "50% less"},
 		"dearer":                          {comparison(result("T", 1.2), result("A", 2), result("B", 1)), MoreExpensive, "but cost 20% more"},
 		"level":                           {comparison(result("T", 0.998), result("A", 1)), SameCost, "the same as"},

@@ -60,7 +60,7 @@ func (c *Comparison) WriteText(w io.Writer) error {
 }
 
 func (c *Comparison) writeTable(page *terminal.Page, width int) {
-	table := [][]string{{"AUTOSCALER", "FIGURES", "SLO", "MINUTES", "A MONTH", "VS TRIMTAB", "PODS", "CORES", "GIB", "SIZES/DAY", "OOM"}}
+	table := [][]string{{"AUTOSCALER", "FIGURES", "SLO", "IN TARGET", "COST/MO", "VS TRIMTAB", "PODS", "CORES", "GIB", "SIZES/DAY", "OOM"}}
 	for _, e := range c.entries() {
 		r := c.row(e)
 		table = append(table, []string{r.Name, string(r.Basis), strings.Replace(r.SLO, "missed", "MISSED", 1), r.Compliance, r.Cost, r.Relative, r.Pods, r.CPU, r.Memory, r.NewSizes, r.OOMKills})

@@ -50,9 +50,9 @@ func (c *Comparison) headline() (headline, detail string) {
 	}
 	own, reference := &c.Trimtab, c.reference()
 	cost := relativeCost(own.Cost, reference.Cost)
-	detail = fmt.Sprintf("The cheapest peer that kept the SLO is %s.", strings.Replace(nameInSentence(reference), "(tuned)", "(tuned in hindsight)", 1))
+	detail = fmt.Sprintf("The cheapest alternative that kept the SLO is %s.", strings.Replace(nameInSentence(reference), "(tuned)", "(tuned in hindsight)", 1))
 	if !reference.KeptSLO {
-		detail = fmt.Sprintf("No peer kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", nameInSentence(reference), human.Compliance(reference.Compliance), cost)
+		detail = fmt.Sprintf("No alternative kept the SLO; %s came nearest, with %s of minutes, and Trimtab cost %s that.", nameInSentence(reference), human.Compliance(reference.Compliance), cost)
 	}
 	switch c.verdict() {
 	case MissedSLO:
@@ -64,9 +64,9 @@ func (c *Comparison) headline() (headline, detail string) {
 	case OnlyOneToKeepSLO:
 		return "Only Trimtab kept the SLO.", detail
 	case MoreExpensive:
-		headline = fmt.Sprintf("Trimtab kept the SLO, but cost %s the best peer.", cost)
+		headline = fmt.Sprintf("Trimtab kept the SLO, but cost %s the best alternative.", cost)
 	default:
-		headline = fmt.Sprintf("Trimtab kept the SLO and cost %s the best peer.", cost)
+		headline = fmt.Sprintf("Trimtab kept the SLO and cost %s the best alternative.", cost)
 	}
 	for i := range c.Peers {
 		if usual := &c.Peers[i]; usual.Name == c.Usual && usual != reference {
@@ -110,7 +110,7 @@ func (c *Comparison) backtestHeadline() (headline, detail string) {
 	}
 	sentences := []string{measured + ".", fmt.Sprintf("Modelled: under Trimtab they cost %s.", c.money(own.Cost))}
 	if best := c.bestPeer(); best != nil {
-		sentences = append(sentences, fmt.Sprintf("That is %s the best modelled peer, %s.", relativeCost(own.Cost, best.Cost), nameInSentence(best)))
+		sentences = append(sentences, fmt.Sprintf("That is %s the best modelled alternative, %s.", relativeCost(own.Cost, best.Cost), nameInSentence(best)))
 	}
 	if unsized := c.History.WithoutSizing; unsized != nil {
 		sentences = append(sentences, fmt.Sprintf("With resize: Never, which trimtab migrate prints unless there is a VPA, they cost %s: %s they really did.",
