@@ -239,12 +239,21 @@ func TestAWriterThatKeepsUndoingTheHoldIsNamedAndLeftAlone(t *testing.T) {
 	s.expectHeld(hpa)
 }
 
+// expectPending waits for the cause, since the first status may come before any signal has been read.
+func (s *scene) expectPending(cause string) {
+	s.Helper()
+	s.eventually(func() error {
+		message := s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonAdoptionPending)
+		return expect(cause+" is in "+message, strings.Contains(message, cause), true)
+	})
+}
+
 func TestAnHPAGoesOnScalingUntilTrimtabCanReadItsMetrics(t *testing.T) {
 	s := adopting(t)
 	s.want(3, 0.1)
 	declared := s.create(hpaWith("maxReplicas: 9, metrics: [{type: External, external: {metric: {name: queue}, target: {type: AverageValue, averageValue: 5}}}]"))
 	s.run(web, adopts)
-	s.mustSay(s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonAdoptionPending), "spec.signals.metrics[0]")
+	s.expectPending("spec.signals.metrics[0]")
 	s.must(expect("it reads as healthy", meta.IsStatusConditionTrue(s.policy("web").Status.Conditions, string(v1alpha1.ConditionReady)), true))
 	s.quiet()
 	s.must(errors.Join(expect("the HPA's version", s.live(hpa).GetResourceVersion(), declared.GetResourceVersion()), expect("the Deployment", s.shape(), "2 x 100m/64Mi")))
@@ -303,10 +312,7 @@ func TestAScaledObjectIsPausedOnlyWhileTrimtabCanReadItsTriggers(t *testing.T) {
 	s.eventually(func() error { return s.Client.Create(s.Context(), s.parse(scaledObject)) })
 	made := s.create(kedasHPA)
 	s.run(web, adopts)
-	s.eventually(func() error {
-		message := s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonAdoptionPending)
-		return expect("it waits for KEDA, in "+message, strings.Contains(message, "KEDA has seen the pause"), true)
-	})
+	s.expectPending("KEDA has seen the pause")
 	s.must(errors.Join(expect("KEDA takes it as paused", autoscalers.Flag(s.live(scaledObject).GetAnnotations(), autoscalers.Paused), true), expect("the Deployment", s.shape(), "2 x 100m/64Mi")))
 	s.must(s.Client.Delete(s.Context(), made))
 	s.expectHeld(scaledObject)
@@ -322,10 +328,7 @@ func TestAScaledObjectIsPausedOnlyWhileTrimtabCanReadItsTriggers(t *testing.T) {
 	s.expectCondition("web", v1alpha1.ConditionSignalsHealthy, v1alpha1.ReasonTriggersNotConfigured)
 	s.evaluations(2)
 	s.skip(6 * time.Minute)
-	s.eventually(func() error {
-		message := s.expectCondition("web", v1alpha1.ConditionReady, v1alpha1.ReasonAdoptionPending)
-		return expect("it names the trigger, in "+message, strings.Contains(message, "spec.signals.triggers[0]"), true)
-	})
+	s.expectPending("spec.signals.triggers[0]")
 	s.eventually(func() error { return expect("its annotations", len(s.live(scaledObject).GetAnnotations()), 0) })
 }
 
