@@ -100,7 +100,7 @@ func TestTwoControllersExplainRecordAndThenLeaveTheirCheckpoints(t *testing.T) {
 		t.Errorf("CPU is %v cores and %v s old, want 0.2 and the sample's age", *cpu.Value, *cpu.AgeSeconds)
 	}
 	text := s.trimtab(s.Kubeconfig, "explain", "web", "-n", "shop").stdout
-	s.mustSay(text, "Stay at 2 × 500m/1024Mi", "Why nothing changes", "spec.replicas.min", "cpu 0.2 cores", "Recent decisions")
+	s.mustSay(text, "Stay at 2 × 500m/1024Mi", "Why nothing changes", "spec.replicas.min", "cpu 200m", "Recent decisions")
 	s.must(expect("colour in a pipe", strings.Contains(text, "\x1b"), false))
 	s.checkRecording()
 
@@ -111,7 +111,7 @@ func TestTwoControllersExplainRecordAndThenLeaveTheirCheckpoints(t *testing.T) {
 	}
 
 	text = s.trimtab(s.Kubeconfig, "explain", "web", "-n", "shop", "--wait=200ms").stdout
-	s.mustSay(text, "Not live: the controller did not answer within 200ms", "Recommendation, last changed", "recommended 2 × 500m/1024Mi", "cpu 0.2 cores", "Recent events")
+	s.mustSay(text, "Not live: the controller did not answer within 200ms", "Recommendation, last changed", "recommended 2 × 500m/1024Mi", "cpu 200m", "Recent events")
 	stored := await(s, func(*savings.Report) error { return nil }, s.Kubeconfig, "report", "-A", "--wait=200ms")
 	s.checkReport(stored)
 	s.must(errors.Join(expect("live", stored.Live, false), expect("origin", stored.Workloads[1].Origin, savings.FromCheckpoint)))

@@ -70,7 +70,7 @@ func (c *connection) policyOfWorkload(ctx context.Context, kind, name string) (*
 	})
 	switch len(found) {
 	case 0:
-		return nil, fmt.Errorf("namespace %s has no ScalingPolicy for %q; give a policy's NAME or a workload's KIND/NAME, and its namespace with -n", c.namespace, kind+"/"+name)
+		return nil, usageError{fmt.Errorf("namespace %s has no ScalingPolicy for %q; give a policy's NAME or a workload's KIND/NAME, and its namespace with -n", c.namespace, kind+"/"+name)}
 	case 1:
 		return &found[0], nil
 	}
