@@ -1,6 +1,7 @@
 package optimizer_test
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -434,4 +435,52 @@ func TestEqualTasksThatChangePhaseTogetherAreNotTakenForShortOnes(t *testing.T) 
 			t.Errorf("%d tasks are lost, and %d of 24 done", p.killed, p.done)
 		}
 	})
+}
+
+// tinyTasks makes a pool look as if it finished so many tasks a second, each of 200 ms of CPU in 500 ms. Few fit in one
+// pod's sample, so its CPU is noisy.
+func (p *pool) tinyTasks(rate *float64) {
+	const cpuEach, lengthEach = 0.2, 0.5
+	count := func(mean float64) float64 { return max(0, math.Round(mean+math.Sqrt(mean)*p.random.NormFloat64())) }
+	p.distort = func(obs *optimizer.Observation) {
+		for i := range obs.Pods {
+			if use := obs.Pods[i].Containers[0].Usage.CPU; use != nil {
+				*use += count(*rate*tick.Seconds()/float64(len(obs.Pods))) * cpuEach / tick.Seconds()
+			}
+		}
+		*obs.Queues[0].InFlight += count(*rate * lengthEach)
+	}
+}
+
+func TestShortTasksSpreadThinlyOverManyPodsDoNotKeepThem(t *testing.T) {
+	t.Parallel()
+	for _, pods := range []int{15, 40, 100} {
+		p, rate := newPool(t, pods, noArrivals+`, replicas: {max: 200}`), 0.5*float64(pods)
+		p.tinyTasks(&rate)
+		p.run(hour)
+		if len(p.last.Busy) > 0 || len(p.pods) > pods/2 {
+			t.Errorf("%d of %d pods are left, and %d spared: %s", len(p.pods), pods, len(p.last.Busy), p.last.Message)
+		}
+
+		// A long task among them is spared again.
+		rate, p.taskCPU = 0, 0.3
+		p.add(1, hour)
+		p.run(70 * minute)
+		if p.killed > 0 || p.done != 1 {
+			t.Errorf("from %d pods: %d long tasks are lost, and %d done", pods, p.killed, p.done)
+		}
+	}
+}
+
+func TestAWorkerThatAcknowledgesLongTasksEarlyKeepsThem(t *testing.T) {
+	t.Parallel()
+	p := newPool(t, 40, noArrivals+`, replicas: {max: 60}`)
+	p.taskCPU = 0.1
+	// The queue counts only a few messages that were fetched ahead.
+	p.distort = func(obs *optimizer.Observation) { *obs.Queues[0].InFlight = float64(1 + p.random.IntN(4)) }
+	p.add(30, hour)
+	p.run(70 * minute)
+	if p.killed > 0 || p.done != 30 {
+		t.Errorf("%d tasks are lost, and %d of 30 done", p.killed, p.done)
+	}
 }

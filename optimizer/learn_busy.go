@@ -10,6 +10,10 @@ import (
 const (
 	// assumedIdle is the cores that an idle pod is taken to use until it has been seen idle.
 	assumedIdle = 0.005
+	// mostIdle is the cores above which a pod's lasting CPU is taken for work.
+	mostIdle = 0.05
+	// lastingOver is the seconds over which a pod's CPU is averaged, to tell its level from noise.
+	lastingOver = 2 * online.Minute
 	// A pod's CPU must have been low for minIdle seconds before its task counts as over. Where idle pods keep getting
 	// tasks, it is up to maxIdle.
 	minIdle, maxIdle = online.Minute, 15 * online.Minute
@@ -32,8 +36,7 @@ type idleLevel struct {
 
 // known says that Least is the level of an idle pod, and not that of a light task.
 func (l *idleLevel) known() bool {
-	const small = 0.05
-	standsOut := l.Most > busyAbove(l.Least) && l.Least <= max(small, l.Most/4) && (l.Working == 0 || l.Working > busyAbove(l.Least))
+	standsOut := l.Most > busyAbove(l.Least) && l.Least <= max(mostIdle, l.Most/4) && (l.Working == 0 || l.Working > busyAbove(l.Least))
 	return l.Least > 0 && (l.Least <= assumedIdle || l.Outlasted || standsOut)
 }
 
@@ -55,6 +58,8 @@ type podActivity struct {
 	// Least and Most are the cores that it has used while warm.
 	Least float64 `json:"least,omitempty"`
 	Most  float64 `json:"most,omitempty"`
+	// Lasting is its recent mean.
+	Lasting float64 `json:"lasting,omitempty"`
 	// Worked is when its CPU last showed a task.
 	Worked moment `json:"worked,omitempty"`
 	// Rested says that its last sample showed none.
@@ -121,6 +126,15 @@ func learnIdleLevel(m *model) {
 			pod.Least, pod.Most = minSet(pod.Least, use.value), max(pod.Most, use.value)
 			tasks.cpu.add(use.value)
 			tasks.leastCPU = minSet(tasks.leastCPU, use.value)
+		}
+	}
+	for i := range m.obs.Pods {
+		if use := m.podCores(&m.obs.Pods[i]); use.known && m.isWarm(&m.obs.Pods[i]) {
+			pod := &t.Pods[i]
+			// A first sample is as noisy as any.
+			pod.Lasting = cmp.Or(pod.Lasting, tasks.cpu.mean())
+			pod.Lasting += (use.value - pod.Lasting) * m.elapsed / (m.elapsed + lastingOver)
+			tasks.lasting = span{minSet(tasks.lasting.low, pod.Lasting), max(tasks.lasting.high, min(pod.Lasting, use.value))}
 		}
 	}
 	level := &t.Idle

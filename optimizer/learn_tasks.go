@@ -36,6 +36,8 @@ type taskState struct {
 	Long       moment `json:"long,omitempty"`
 	LongSince  moment `json:"longSince,omitempty"`
 	ShortSince moment `json:"shortSince,omitempty"`
+	// SpreadSince is since when far more pods have been working than hold a message.
+	SpreadSince moment `json:"spreadSince,omitempty"`
 	// Drains counts the samples in a row in which each pod finished a task in shortTask.
 	Drains int     `json:"drains,omitempty"`
 	Level  plateau `json:"level,omitzero"`
@@ -73,6 +75,9 @@ type taskState struct {
 
 func (t *taskState) perPod() float64 { return max(t.PerPod, 1) }
 
+// restless says that the messages in flight change in most samples.
+func (t *taskState) restless() bool { return t.Restless >= 0.5 }
+
 // neverSeenToStart says that there has been neither a message nor an idle pod, so the CPU was there at first sight.
 func (t *taskState) neverSeenToStart() bool { return t.Seen == 0 && !t.Idle.known() }
 
@@ -101,6 +106,8 @@ type tasks struct {
 	// cpu is over the warm pods.
 	cpu      samples
 	leastCPU float64
+	// lasting is the range of their recent means. A pod counts for the upper end only as far as its latest sample agrees.
+	lasting span
 	// pods is in the Observation's order, and nil while any pod may go.
 	pods []activity
 	// long says that tasks are known to hold their pods, and full that the ready pods can take no more.
@@ -141,11 +148,14 @@ func learnTasks(m *model) {
 	// With partitions, idle pods beside busy ones are only those that were given none with traffic.
 	someIdle := idle > 0 || tasks.leastCPU <= busyAbove(t.Idle.of(&podActivity{}))
 	uneven := busy > 0 && someIdle && tasks.cpu.highest > busyAbove(tasks.leastCPU) && tasks.work.partitions == 0
+	noisy := looksBusyByNoise(m, busy)
+	uneven = uneven && !noisy
 	tasks.full = 2*idle <= m.pods.warm
 	if inFlight := tasks.work.inFlight; inFlight.known {
 		tasks.full = inFlight.value >= 0.75*float64(m.pods.warm)
 	}
-	learnLength(m, busy, uneven, finished)
+	// Where many messages pass, one sample differs between pods by chance.
+	learnLength(m, busy, uneven && (!t.restless() || tasks.lasting.high > busyAbove(tasks.lasting.low)), finished)
 	asked := m.policy.queries.BusyPods.IsSet()
 	tasks.long = t.Length == tasksLong || asked && t.Length == ""
 	holds := asked || uneven || tasks.long || t.Length == "" && (tasks.work.partitions == 0 || tasks.work.inFlight.value > 0)
@@ -153,7 +163,7 @@ func learnTasks(m *model) {
 		doubtIdlePods(m, busy)
 	}
 	expireBusyPods(m)
-	if slices.Contains(tasks.pods, podBusy) && (holds || t.Idle.known()) && (asked || !longEmpty(m)) {
+	if slices.Contains(tasks.pods, podBusy) && (holds || t.Idle.known() && !noisy) && (asked || !longEmpty(m)) {
 		t.Busy = st.now()
 	}
 	if !holds {
@@ -164,6 +174,13 @@ func learnTasks(m *model) {
 			tasks.spared++
 		}
 	}
+}
+
+// looksBusyByNoise says that far more pods look busy than can hold a message, and that none of them stands out for long.
+// It takes a queue that has been seen to count the messages in flight.
+func looksBusyByNoise(m *model, busy int32) bool {
+	inFlight, lasting := m.tasks.work.inFlight, m.tasks.lasting
+	return inFlight.known && m.st.Tasks.PerPod > 0 && float64(busy) > 2*inFlight.value && lasting.high <= max(mostIdle, 3*lasting.low)
 }
 
 // followQueues notes how the queues have changed, and returns the tasks that have plainly ended since the last reading.
@@ -229,10 +246,24 @@ func learnLength(m *model, busy int32, uneven bool, finished float64) {
 	}
 	passing := work.arrivals.known && work.backlog.value+max(work.inFlight.value, float64(busy)) < shortTask*work.arrivals.value
 	flows := st.heldFor(&t.ShortSince, passing) >= lengthShows
-	drains, moves := drainsFast(m, finished), sharesLoad(m, busy)
-	if (flows || drains || moves) && st.since(t.Long) >= longRemembered {
+	drains, moves, spread := drainsFast(m, finished), sharesLoad(m, busy), spreadsOverPods(m)
+	if (flows || drains || moves || spread) && st.since(t.Long) >= longRemembered {
 		t.Length = tasksShort
 	}
+}
+
+// spreadsOverPods reports that over twice as many pods work about alike as can hold a message, while messages come and go.
+// Each is then taken and finished between two samples of CPU.
+func spreadsOverPods(m *model) bool {
+	const shows = 5 * online.Minute
+	t, inFlight := &m.st.Tasks, m.tasks.work.inFlight.value
+	var alike float64
+	for i := range t.Pods {
+		if t.Pods[i].Lasting > max(mostIdle, m.tasks.lasting.high/2) {
+			alike++
+		}
+	}
+	return m.st.heldFor(&t.SpreadSince, inFlight > 0 && alike > 2*inFlight && t.restless()) >= shows
 }
 
 // drainsFast reports a backlog that each pod works off at a task in shortTask. A batch of long tasks that end together
@@ -256,7 +287,7 @@ func drainsFast(m *model, finished float64) bool {
 func sharesLoad(m *model, busy int32) bool {
 	t := &m.st.Tasks
 	// Pods with several long tasks each move together too, as their number does.
-	if busy < m.tasks.cpu.count || m.tasks.work.inFlight.value > float64(busy) && t.Restless < 0.5 {
+	if busy < m.tasks.cpu.count || m.tasks.work.inFlight.value > float64(busy) && !t.restless() {
 		t.Level, t.Drift = plateau{}, drift{}
 		return false
 	}
