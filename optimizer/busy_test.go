@@ -484,3 +484,37 @@ func TestAWorkerThatAcknowledgesLongTasksEarlyKeepsThem(t *testing.T) {
 		t.Errorf("%d tasks are lost, and %d of 30 done", p.killed, p.done)
 	}
 }
+
+func TestLongTasksThatATimerStartsInBatchesAreNotTakenForShortOnes(t *testing.T) {
+	t.Parallel()
+	for _, atOnce := range []int{1, 4} {
+		for _, batch := range []float64{6, 24} {
+			p := newPool(t, 2, noArrivals+`, replicas: {max: 300}`)
+			p.atOnce, p.taskCPU = atOnce, 0.1
+			// The messages in flight then jump about as those of short tasks do, and every pod works alike.
+			for p.now < 4*hour {
+				p.add(int(batch*(1+0.5*math.Sin(2*p.now.Hours()))), 150*time.Second)
+				p.run(minute)
+			}
+			if p.killed > 0 {
+				t.Errorf("batches of %v, %d at once: %d tasks are lost, and %d done", batch, atOnce, p.killed, p.done)
+			}
+		}
+	}
+}
+
+func TestWaitForTasksOfUnknownLengthSaysHowToEndIt(t *testing.T) {
+	t.Parallel()
+	p, rate := newPool(t, 20, noArrivals+`, replicas: {max: 200}`), 30.0
+	p.tinyTasks(&rate)
+	p.size = unlimited(2, 512*mi)
+	p.run(hour)
+	if p.last.Reason != v1alpha1.ReasonPodsBusy || !strings.Contains(p.last.Message, "set spec.busyTimeout to 0s") {
+		t.Fatalf("%s: %s", p.last.Reason, p.last.Message)
+	}
+	p.edit(`busyTimeout: 0s`)
+	p.run(hour)
+	if len(p.pods) >= 10 {
+		t.Errorf("%d of 20 pods are left: %s", len(p.pods), p.last.Message)
+	}
+}

@@ -33,6 +33,10 @@ func explainBusyPods(m *model, d *demand, l *limits, g *goal, next *step, decisi
 	case next.replicas != replicas, decision.Limited != nil && replicas <= m.policy.maxReplicas:
 	case next.waitsForBusy || b.kept == replicas && b.needed < replicas && wantsFewer(m, d, l, next):
 		decision.Reason, decision.Message = v1alpha1.ReasonPodsBusy, describeWait(m.policy.busyTimeout, "The scale-down", describeBusy(m, b))
+		if t := &m.st.Tasks; t.Length == "" && !m.tasks.long && t.restless() {
+			// Short tasks that keep every pod working look like long ones that a timer starts in batches.
+			decision.Message += " If each task takes only seconds, set the queue's arrivalRate, or set spec.busyTimeout to 0s."
+		}
 	case g.restartWaits:
 		decision.Reason, decision.Message = v1alpha1.ReasonPodsBusy, describeWait(m.policy.busyTimeout, "A size that restarts the pods", countBusy(len(decision.Busy), m.obs))
 	}
