@@ -28,7 +28,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build images dist release demo test test-oldest lint vulncheck generate tools e2e e2e-runtimes e2e-hpa e2e-triggers e2e-gitops e2e-exporters lab-up lab-down bench bench-safety bench-live bench-fleet bench-scan bench-commands fuzz
+.PHONY: help build images dist release demo test test-oldest lint vulncheck generate tools e2e e2e-runtimes e2e-hpa e2e-triggers e2e-gitops e2e-exporters lab-up lab-down bench bench-safety bench-live bench-fleet bench-commands fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -129,13 +129,9 @@ bench-safety: ## Play 1,000 generated applications beside an HPA, and fail on ha
 bench-live: ## Play a trace on a real node, beside the real HPA; needs Linux and root: TRACE=file
 	TRACE="$(TRACE)" hack/e2e.sh live $(BENCHFLAGS)
 
-bench-scan: build ## Measure scan on a real API server and Prometheus; needs Linux. BENCHFLAGS=-workloads=4000 is ten times the default
-	@hack/tools.sh etcd kube-apiserver prometheus
-	KUBEBUILDER_ASSETS="$(BIN)" go test -timeout 1h -bench Scan -benchtime 1x ./test/scanbench $(BENCHFLAGS)
-
 bench-commands: build ## Measure scan, doctor, migrate, explain, report and backtest on varied inputs; needs Linux. BENCHFLAGS="-workloads=4000 -history=2h" is a large cluster
 	@hack/tools.sh etcd kube-apiserver prometheus
-	KUBEBUILDER_ASSETS="$(BIN)" go test -timeout 1h -bench 'Cluster|Files|Backtest' -benchtime 1x ./test/scanbench $(BENCHFLAGS)
+	KUBEBUILDER_ASSETS="$(BIN)" go test -timeout 1h -bench . -benchtime 1x ./test/scanbench $(BENCHFLAGS)
 
 bench-fleet: build ## Measure 5,000 policies on a real API server, beside the real HPA; needs Linux
 	@hack/tools.sh etcd kube-apiserver kube-controller-manager helm

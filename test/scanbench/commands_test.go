@@ -15,6 +15,7 @@ import (
 	"github.com/trimtab-autoscaler/trimtab/internal/report/ledger"
 	"github.com/trimtab-autoscaler/trimtab/optimizer"
 	"github.com/trimtab-autoscaler/trimtab/test/fixture/cluster"
+	"github.com/trimtab-autoscaler/trimtab/test/fixture/series"
 )
 
 // command measures a command whose output must have a text so many times.
@@ -95,7 +96,7 @@ func BenchmarkBacktest(b *testing.B) {
 	end := time.Now().Truncate(time.Minute)
 	for _, size := range []int{1, 10} {
 		b.Run(fmt.Sprintf("%d-%d_pods", size*minPods, size*maxPods), func(b *testing.B) {
-			w := recorded{nameOf(0), newHistory(2, size, end)}
+			w := recorded{series.Workload{Namespace: "team", Name: "service"}, newHistory(2, size, end)}
 			url := startPrometheus(b, []recorded{w}, end).URL
 			if stdout := measure(b, "backtest", w.Name, "-n", w.Namespace, "--prometheus", url, "--no-report", "-o", "json"); !strings.Contains(stdout, `"verdict"`) {
 				b.Error("there is no verdict")

@@ -26,7 +26,6 @@ const (
 	samplesPerChunk = 120
 	// kinds is how many different histories there are. Workloads share their chunks, which makes writing them cheap.
 	kinds            = 40
-	perNamespace     = 20
 	minPods, maxPods = 2, 8
 )
 
@@ -107,10 +106,6 @@ func newHistories(end time.Time) []*history {
 		histories[kind] = newHistory(kind, 1, end)
 	}
 	return histories
-}
-
-func nameOf(i int) series.Workload {
-	return series.Workload{Namespace: fmt.Sprint("team-", i/perNamespace), Name: fmt.Sprint("service-", i)}
 }
 
 // recorded is a workload with its history.
