@@ -135,6 +135,10 @@ func sizesFrozen(m *model) bool {
 // changeCost is the share of the cost that a change must save, on top of a base.
 func changeCost(m *model, base float64) float64 {
 	flat := min(1, m.st.Load.Forecast.FlatFor/flatAfter)
+	if m.st.Report.NotApplied {
+		// Flat load keeps a size that has settled. One that has only been watched has not.
+		flat = 0
+	}
 	return base + lowConfidenceSaving*(1-m.confidence()) + flatSaving*flat*flat*flat
 }
 

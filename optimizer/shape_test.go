@@ -267,3 +267,17 @@ func TestRecommendationIsQuietAndWhereApplyingWouldEnd(t *testing.T) {
 		w.expect("a goal that carries the load", float64(goal.Replicas)*goal.Containers[0].Request.CPU > 2.1*w.scale)
 	})
 }
+
+func TestRecommendationForFlatLoadIsAppliedDaysLater(t *testing.T) {
+	// With an SLO, the way down takes several trials.
+	each(t, slices.DeleteFunc(slices.Clone(forDays), func(s setup) bool { return s.slo }), func(w *world) {
+		w.recommend = true
+		w.bound(2, 4)
+		w.demand(0.2)
+		w.deploy(2, guaranteed(1.3, 512*mi))
+		promised := w.run(3 * day).last().Goal.Containers[0].Request.CPU
+		w.expect("a recommendation of less CPU", promised < 1.3)
+		w.recommend = false
+		w.expect("the recommended CPU", w.run(2*hour).last().Containers[0].Request.CPU <= promised)
+	})
+}
