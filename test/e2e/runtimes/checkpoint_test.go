@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// A checkpoint has seen historyFor, with an Observation every historyStep.
-	historyFor, historyStep = 3 * 24 * time.Hour, time.Minute
+	// A checkpoint has seen historyFor, with an Observation every historyStep. A Guaranteed pod keeps its memory for a week.
+	historyFor, historyStep = 8 * 24 * time.Hour, time.Minute
 	// samplesNeeded is three of each pod.
 	samplesNeeded = 6
 )
