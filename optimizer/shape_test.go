@@ -278,6 +278,6 @@ func TestRecommendationForFlatLoadIsAppliedDaysLater(t *testing.T) {
 		promised := w.run(3 * day).last().Goal.Containers[0].Request.CPU
 		w.expect("a recommendation of less CPU", promised < 1.3)
 		w.recommend = false
-		w.expect("the recommended CPU", w.run(2*hour).last().Containers[0].Request.CPU <= promised)
+		w.expect("the recommended CPU", w.run(2 * hour).last().Containers[0].Request.CPU <= promised)
 	})
 }
