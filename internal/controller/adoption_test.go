@@ -173,12 +173,17 @@ func TestAChartCanTurnItsAutoscalingOffAndGetsItsOwnReplicas(t *testing.T) {
 	chart := func(objects ...string) string {
 		return "{apiVersion: v1, kind: List, items: [" + strings.Join(objects, ", ") + "]}"
 	}
+	cores, size := 0.3, "300m/64Mi"
+	if !s.ResizesInPlace(t) {
+		// Another size would have to go into the template.
+		cores, size = 0.1, "100m/64Mi"
+	}
 	s.deploy(helmServerSide, chart(release(1, replicasField), hpa))
-	s.want(4, 0.3)
+	s.want(4, cores)
 	s.createPolicy("web", adopts)
 	s.start()
 	s.expectHeld(hpa)
-	s.expectPods(4, "300m/64Mi")
+	s.expectPods(4, size)
 	s.quiet()
 
 	// A chart that declares replicas beside its HPA resets them, and they come back.

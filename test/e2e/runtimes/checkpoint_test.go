@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// A checkpoint has seen historyFor, with an Observation every historyStep. A Guaranteed pod keeps its memory for a week.
+	// A checkpoint has seen historyFor, with an Observation every historyStep. After a week, even a Guaranteed pod may lose memory.
 	historyFor, historyStep = 8 * 24 * time.Hour, time.Minute
 	// samplesNeeded is three of each pod.
 	samplesNeeded = 6

@@ -38,7 +38,12 @@ func (s *service) hasLowerRequests() error {
 		return fmt.Errorf("%s has only %d ready pods", s.runtime, len(now.pods))
 	}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if now.total(name) > maxKept*declared.total(name) {
+		if s.runtime == "jvm" && name == corev1.ResourceMemory {
+			// It is Guaranteed, and its image may set the heap.
+			if now.total(name) != declared.total(name) {
+				return fmt.Errorf("jvm has %v, and should keep the memory of %v", now, declared)
+			}
+		} else if now.total(name) > maxKept*declared.total(name) {
 			return fmt.Errorf("%s has %v, and declared %v", s.runtime, now, declared)
 		}
 	}
